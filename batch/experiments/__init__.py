@@ -1,0 +1,1 @@
+"""Resumable experiments that each write a table and a plot."""

@@ -1,0 +1,1 @@
+"""PoseLab for Blender."""

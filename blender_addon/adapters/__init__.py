@@ -1,0 +1,1 @@
+"""Conversions between Blender data and the core's arrays."""

@@ -1,0 +1,1 @@
+"""Thin operators: gather options, make one call, report."""

@@ -1,0 +1,1 @@
+"""Motion capture in, depth-camera pose recogniser out."""

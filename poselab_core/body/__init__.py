@@ -1,0 +1,1 @@
+"""Skinned human meshes: shapes, skinning, parts, geodesics and collision shapes."""

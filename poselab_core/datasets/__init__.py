@@ -1,0 +1,1 @@
+"""Labelled depth images on disk: datasets and frames folders."""

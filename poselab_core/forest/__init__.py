@@ -1,0 +1,1 @@
+"""Depth-feature decision forests."""

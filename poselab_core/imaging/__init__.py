@@ -1,0 +1,1 @@
+"""Cameras, the rasteriser and sensor noise."""

@@ -1,0 +1,20 @@
+"""The one way kernels are compiled.
+
+Kernels release the GIL and are spread over cores by `poselab_core.workers`. numba's cache notices edits to a kernel's
+own file only: after editing one that others call, delete the `__pycache__` folders.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reordered sums let loops vectorise; NaN and infinity keep their meaning.
+_FASTMATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and cache on disk. Division by zero follows NumPy's rules."""
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FASTMATH, error_model="numpy")(function))

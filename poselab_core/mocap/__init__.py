@@ -1,0 +1,1 @@
+"""Motion files: readers, rig recognition and retargeting."""

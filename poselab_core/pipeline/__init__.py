@@ -1,0 +1,1 @@
+"""Recipes and resumable stages, shared by the command and the add-on."""

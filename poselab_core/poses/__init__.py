@@ -1,0 +1,1 @@
+"""Pose libraries, and what makes a pose valid."""

@@ -1,0 +1,1 @@
+"""Controllable resampling of a pose library (Yang et al.)."""

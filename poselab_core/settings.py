@@ -1,0 +1,50 @@
+"""The base of every settings class.
+
+Recipes, the command's options and the add-on's fields all take their defaults, limits and help from these classes.
+Modules named `settings` import neither NumPy nor numba, so that `poselab --help` and enabling the add-on stay instant.
+"""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from poselab_core.errors import PoseLabError
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: the nearest choice, or all of them."""
+    choices = list(choices)
+    nearest = get_close_matches(word.lower(), choices, n=1)
+    return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"
+
+
+class Settings(BaseModel):
+    """Frozen, typed and validated. Give every field a `description` that names its unit."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        if isinstance(values, Mapping):
+            for key in values:
+                if key not in cls.model_fields:
+                    raise ValueError(f"unknown key '{key}'; {suggestion(str(key), cls.model_fields)}")
+        return values
+
+    @classmethod
+    def parse(cls, values: Any) -> Self:
+        """Settings from what a user typed; a mistake is a `PoseLabError` that names the key."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(str(step) for step in first["loc"])
+            cause = first["msg"].removeprefix("Value error, ")
+            raise PoseLabError(f"{key}: {cause}" if key else cause) from None
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed."""
+        return self.parse({**self.model_dump(exclude_unset=True), **changes})

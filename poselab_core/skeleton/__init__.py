@@ -1,0 +1,1 @@
+"""The 20 joints, rotations and forward kinematics."""

@@ -1,0 +1,1 @@
+"""Data files: bodies, joint limits, rig names, sensors, starter poses and recipes."""
