@@ -91,7 +91,9 @@ def save_library(library: PoseLibrary, path: str | Path) -> None:
 def load_library(path: str | Path) -> PoseLibrary:
     header, arrays = load_archive(Path(path), KIND, VERSION)
     try:
-        columns: dict[str, Any] = {column.name: arrays[column.name] for column in fields(PoseLibrary) if column.metadata}
+        columns: dict[str, Any] = {
+            column.name: arrays[column.name] for column in fields(PoseLibrary) if column.metadata
+        }
         library = PoseLibrary(**columns, source_files=tuple(arrays["source_files"].tolist()), made_by=header["made_by"])
     except (KeyError, ValueError, TypeError) as error:
         raise FileError(path, f"is a damaged pose library: {error}") from error
