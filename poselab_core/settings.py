@@ -6,11 +6,12 @@ Modules named `settings` import neither NumPy nor numba, so that `poselab --help
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from poselab_core.errors import PoseLabError
+from poselab_core.presets import preset_table
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -48,3 +49,20 @@ class Settings(BaseModel):
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
         return self.parse({**self.model_dump(exclude_unset=True), **changes})
+
+
+class PresetSettings(Settings):
+    """Settings whose `preset` field names a table of starting values; keys given beside it win."""
+
+    presets_file: ClassVar[str]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_from_preset(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        presets = preset_table(cls.presets_file)
+        name = str(values.get("preset", cls.model_fields["preset"].default))
+        if name not in presets:
+            raise ValueError(f"unknown preset '{name}'; {suggestion(name, presets)}")
+        return {**presets[name], **values}
