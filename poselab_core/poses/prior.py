@@ -1,0 +1,101 @@
+"""What training poses look like to the camera: a mixture of Gaussians, and examples to start a fit from.
+
+The mixture's features are the camera's down and forward axes in the pelvis's frame, then the 57 angles of the other
+joints. It therefore knows that straight legs go with standing, and from which sides training saw people.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from poselab_core.body.shapes import reference_body
+from poselab_core.poses.limits import pose_angles
+from poselab_core.skeleton.joints import JOINT_COUNT, MIRRORED
+from poselab_core.skeleton.kinematics import forward_kinematics
+
+VIEW_FEATURES = 6
+FEATURE_COUNT = VIEW_FEATURES + 3 * (JOINT_COUNT - 1)
+
+_MOST_EXAMPLES = 8192
+_MOST_COMPONENTS = 48
+_POSES_PER_COMPONENT = 200
+_CLUSTERING_ROUNDS = 8
+_BORROWED_POSES = 30
+"""Each covariance is blended with this many poses' worth of the pooled one, since clusters can be tiny."""
+_LEAST_SPREAD = np.array([0.15] * VIEW_FEATURES + [0.08] * (FEATURE_COUNT - VIEW_FEATURES))
+"""Added to every component, in radians: new people and cameras never repeat the training set exactly."""
+_LEVERAGE = np.repeat([1.5, 1.5, 1, 1, 1, 0.4, 0.3, *[0.5, 0.8, 0.5, 0.1, 1.2, 0.9, 0.2] * 2], 3)
+"""Roughly how much of the body each feature moves, for clustering."""
+
+
+class PosePrior(NamedTuple):
+    """K Gaussians over F features, and E example poses. All float32."""
+
+    means: np.ndarray
+    """(K, F)"""
+    precisions: np.ndarray
+    """(K, F, F)"""
+    penalties: np.ndarray
+    """(K,) minus the log density at each mean, less the smallest of these."""
+    example_angles: np.ndarray
+    """(E, 20, 3) the pelvis's rotation vector in camera space, then `limits.joint_angles` of the other joints."""
+    example_points: np.ndarray
+    """(25, 3, E) the examples on the reference body, along the camera's axes and relative to the pelvis."""
+    example_scale: np.ndarray
+    """(2,) mean and standard deviation of the logarithm of the training bodies' size, relative to the reference."""
+
+
+def _with_mirror_images(features: np.ndarray) -> np.ndarray:
+    view = features[:, :VIEW_FEATURES] * np.array([-1, 1, 1, -1, 1, 1])
+    angles = features[:, VIEW_FEATURES:].reshape(len(features), -1, 3)[:, MIRRORED[1:JOINT_COUNT] - 1]
+    # Limbs' angles are defined in mirror image; on the midline, leaning and twisting change sign.
+    angles[:, MIRRORED[1:JOINT_COUNT] == np.arange(1, JOINT_COUNT), 1:] *= -1
+    return np.concatenate([features, np.hstack([view, angles.reshape(len(features), -1)])])
+
+
+def _cluster(vectors: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """k-means labels; some may go unused."""
+    centers = vectors[random.choice(len(vectors), count, replace=False)]
+    for _ in range(_CLUSTERING_ROUNDS):
+        labels = np.argmax(vectors @ centers.T - 0.5 * np.sum(centers**2, axis=1), axis=1)
+        members = np.eye(count, dtype=np.float32)[labels]
+        centers = members.T @ vectors / np.maximum(members.sum(axis=0), 1)[:, None]
+    return labels
+
+
+def _fit_mixture(features: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    count = int(np.clip(len(features) // _POSES_PER_COMPONENT, 1, _MOST_COMPONENTS))
+    labels = _cluster((features * _LEVERAGE).astype(np.float32), count, random)
+    groups = [features[labels == label] for label in np.unique(labels)]
+    sizes = np.array([len(group) for group in groups])
+    means = np.array([group.mean(axis=0) for group in groups])
+    scatters = np.array([(group - mean).T @ (group - mean) for group, mean in zip(groups, means, strict=True)])
+    pooled = scatters.sum(axis=0) / len(features)
+    covariances = (scatters + _BORROWED_POSES * pooled) / (sizes + _BORROWED_POSES)[:, None, None]
+    covariances += np.diag(_LEAST_SPREAD**2)
+    penalties = 0.5 * np.linalg.slogdet(covariances)[1] - np.log(sizes)
+    return means, np.linalg.inv(covariances), penalties - penalties.min()
+
+
+def learn_prior(rotations: np.ndarray, joints: np.ndarray, world_to_camera: np.ndarray, seed: int) -> PosePrior:
+    """Learn from N images' poses (N, 20, 4), camera-space points (N, 25, 3) and cameras (N, 3, 4)."""
+    random = np.random.default_rng(seed)
+    pelvis = Rotation.from_matrix(world_to_camera[:, :, :3]) * Rotation.from_quat(rotations[:, 0], scalar_first=True)
+    seen = rotations.astype(np.float32)
+    seen[:, 0] = pelvis.as_quat(scalar_first=True)
+    angles = pose_angles(seen)
+    angles[:, 0] = pelvis.as_rotvec()
+    features = np.hstack([pelvis.as_matrix()[:, 1:].reshape(len(seen), -1), angles[:, 1:].reshape(len(seen), -1)])
+
+    examples = random.permutation(len(seen))[:_MOST_EXAMPLES]
+    points = forward_kinematics(seen[examples], reference_body().offsets)[1]
+    true_sizes = np.linalg.norm(joints[examples] - joints[examples, :1], axis=(1, 2))
+    log_scales = np.log(true_sizes / np.linalg.norm(points, axis=(1, 2)))
+    fields = (
+        *_fit_mixture(_with_mirror_images(features), random),
+        angles[examples],
+        points.transpose(1, 2, 0),
+        [log_scales.mean(), log_scales.std()],
+    )
+    return PosePrior(*(np.ascontiguousarray(field, np.float32) for field in fields))
