@@ -18,6 +18,9 @@ from poselab_core.skeleton.joints import BONE_TIPS, JOINT_COUNT, JOINT_NAMES, PA
 from poselab_core.skeleton.kinematics import pose_skeleton
 from poselab_core.skeleton.rotations import apply, invert
 
+JOINT_KINDS = tuple(name.removeprefix("left_").removeprefix("right_") for name in JOINT_NAMES)
+"""Joint names without their side."""
+
 _CUTS = {"shoulder": (0.5,), "elbow": (0.5,), "hip": (0.4, 0.7), "knee": (0.35, 0.7), "ankle": (0.5,)}
 """The fractions of a bone's length at which one segment gives way to the next."""
 
@@ -72,16 +75,15 @@ class Contacts(NamedTuple):
     """(C,) negative for a gap."""
 
 
-_KINDS = [name.removeprefix("left_").removeprefix("right_") for name in JOINT_NAMES]
 _MOST_CONTACTS = JOINT_COUNT * (JOINT_COUNT - 1) // 2
 
 
 def _may_collide(first: tuple[int, int], second: tuple[int, int]) -> bool:
     """For two segments given as (bone, place along the bone), the lower bone first."""
-    if first[0] in (second[0], PARENTS[second[0]]) or {_KINDS[first[0]], _KINDS[second[0]]} <= _TRUNK:
+    if first[0] in (second[0], PARENTS[second[0]]) or {JOINT_KINDS[first[0]], JOINT_KINDS[second[0]]} <= _TRUNK:
         return False
     return not any(
-        place == 0 and _KINDS[other] in _CREASES.get(_KINDS[bone], ())
+        place == 0 and JOINT_KINDS[other] in _CREASES.get(JOINT_KINDS[bone], ())
         for (bone, place), (other, _) in ((first, second), (second, first))
     )
 
@@ -93,7 +95,7 @@ def collision_shapes(body: Body) -> CollisionShapes:
     axes = body.offsets[BONE_TIPS[bones]]
     along = np.sum(local * axes, axis=1) / np.maximum(np.sum(axes * axes, axis=1), 1e-12)
     keys = [
-        (int(bone), sum(int(at > cut) for cut in _CUTS.get(_KINDS[bone], ())))
+        (int(bone), sum(int(at > cut) for cut in _CUTS.get(JOINT_KINDS[bone], ())))
         for bone, at in zip(bones, along, strict=True)
     ]
     order = sorted(range(len(keys)), key=keys.__getitem__)

@@ -1,0 +1,203 @@
+"""Inverse kinematics that pushes body parts apart and keeps the pose on its ground contacts.
+
+Each round makes the contacts linear in the joints' turns, and takes the smallest step that satisfies them all. A step
+has 3 numbers for each joint (a rotation vector in world axes) and one for the height of the pelvis, each divided by
+its mobility so that plain length measures how much the pose changes.
+"""
+
+import numpy as np
+
+from poselab_core.body.collision import (
+    JOINT_KINDS,
+    CollisionShapes,
+    PosedShapes,
+    empty_contacts,
+    empty_posed_shapes,
+    find_contacts,
+    pose_shapes,
+)
+from poselab_core.jit import kernel
+from poselab_core.poses.limits import ANGLE_AXES, clamp_joint, joint_angles
+from poselab_core.poses.support import ground_contacts, hover_m, lowest_spheres, segment_bottoms
+from poselab_core.skeleton.algebra import (
+    Vector,
+    cross,
+    dot,
+    from_rotation_vector,
+    inverse,
+    length,
+    multiply,
+    quaternion_at,
+    rotate,
+    scale,
+    store,
+    subtract,
+    vector_at,
+)
+from poselab_core.skeleton.joints import JOINT_COUNT, PARENTS
+
+GIVE_M = 0.008
+"""Flesh gives: an overlap or a hover up to this is no fault."""
+
+_AIM_M = 0.003
+"""The overlap that a step aims for. It is short of `GIVE_M` so that the linear model's error seldom costs a round."""
+_NEAR_GROUND_M = 0.05
+"""Segments this low are kept from being pushed underground."""
+_ROUNDS = 16
+_SWEEPS = 12
+_LARGEST_TURN_RAD = 0.3
+"""The linear model holds no further."""
+_SOFTNESS = 1e-4
+"""Keeps the step finite where contacts contradict each other."""
+
+_MOBILITY_BY_KIND = {
+    **{"pelvis": 0.15, "lower_back": 0.2, "spine": 0.2, "chest": 0.25, "neck": 0.7, "head": 0.8},
+    **{"collar": 0.45, "shoulder": 1.0, "elbow": 1.4, "wrist": 2.2, "hip": 0.45, "knee": 0.8, "ankle": 1.8},
+}
+"""Roughly one over how far a turn of the joint moves the skin, summed over the body."""
+_MOBILITY = np.array([_MOBILITY_BY_KIND[kind] for kind in JOINT_KINDS])
+_HEIGHT_MOBILITY = 0.2
+_STIFFENING = 0.3
+"""A joint that meets its limit keeps this share of its mobility, so that others take over."""
+_IS_HINGE = np.isin(JOINT_KINDS, ("elbow", "knee"))
+
+_HEIGHT = 3 * JOINT_COUNT
+_STEP_SIZE = 64
+"""Padded to a whole number of vector registers."""
+_MOST_ROWS = 96
+
+
+@kernel
+def _add_push(row: np.ndarray, posed: PosedShapes, mobility: np.ndarray, bone: int, sphere: int, push: Vector) -> None:
+    """Add to `row` how far each joint above `bone` moves the sphere along `push`."""
+    world, points, spheres, _ = posed
+    center = vector_at(spheres, sphere)
+    joint = bone
+    while joint >= 0:
+        torque = cross(subtract(center, vector_at(points, joint)), push)
+        if _IS_HINGE[joint]:
+            hinge = rotate(quaternion_at(world, PARENTS[joint]), vector_at(ANGLE_AXES[joint], 0))
+            torque = scale(hinge, dot(hinge, torque))
+        for axis in range(3):
+            row[3 * joint + axis] += mobility[joint] * torque[axis]
+        joint = PARENTS[joint]
+
+
+@kernel
+def _smallest_step(rows: np.ndarray, needs_m: np.ndarray) -> np.ndarray:
+    """The shortest step with `rows @ step >= needs_m`, by projected Gauss-Seidel on the forces."""
+    step = np.zeros(_STEP_SIZE, np.float32)
+    forces, stiffness = np.zeros(len(rows)), np.empty(len(rows))
+    for row in range(len(rows)):
+        squared = np.float32(_SOFTNESS)
+        for column in range(_STEP_SIZE):
+            squared += rows[row, column] * rows[row, column]
+        stiffness[row] = 1 / squared
+    for _ in range(_SWEEPS):
+        moved_m = 0.0
+        for row in range(len(rows)):
+            reached = np.float32(0)
+            for column in range(_STEP_SIZE):
+                reached += rows[row, column] * step[column]
+            change = max((needs_m[row] - reached - _SOFTNESS * forces[row]) * stiffness[row], -forces[row])
+            if change != 0:
+                forces[row] += change
+                moved_m = max(moved_m, abs(change) / stiffness[row])
+                for column in range(_STEP_SIZE):
+                    step[column] += np.float32(change) * rows[row, column]
+        if moved_m < 0.1 * _AIM_M:
+            break
+    return step
+
+
+@kernel
+def _take_step(step: np.ndarray, world: np.ndarray, limits: np.ndarray, mobility: np.ndarray, pose: np.ndarray) -> None:
+    """Turn the joints of `pose`. None ends further outside its limits than it began."""
+    turns = step[:_HEIGHT].reshape(JOINT_COUNT, 3)
+    largest = 0.0
+    for joint in range(JOINT_COUNT):
+        largest = max(largest, mobility[joint] * length(vector_at(turns, joint)))
+    share = min(1.0, _LARGEST_TURN_RAD / largest)
+    widened = np.empty_like(limits)
+    for joint in range(JOINT_COUNT):
+        turn = scale(vector_at(turns, joint), share * mobility[joint])
+        if dot(turn, turn) < 1e-10:
+            continue
+        before = quaternion_at(pose, joint)
+        own_turn = rotate(inverse(quaternion_at(world, joint)), turn)
+        store(pose, joint, multiply(before, from_rotation_vector(own_turn)))
+        if joint > 0:
+            for axis, angle in enumerate(joint_angles(before, joint)):
+                widened[joint, axis, 0] = min(limits[joint, axis, 0], angle)
+                widened[joint, axis, 1] = max(limits[joint, axis, 1], angle)
+            if clamp_joint(pose, joint, widened) > 0.25 * length(turn):
+                mobility[joint] *= _STIFFENING
+
+
+@kernel
+def repair_penetration(shapes: CollisionShapes, limits: np.ndarray, ceilings: np.ndarray, pose: np.ndarray) -> float:
+    """Mend a float32 pose (20, 4) in place, holding segments under their `ceilings` (see `poses.support`).
+
+    Returns the worst overlap or hover that remains, in metres: at most `GIVE_M` if the repair succeeded. Otherwise the
+    pose is the best that was found.
+    """
+    posed, contacts = empty_posed_shapes(shapes), empty_contacts()
+    lowest, bottoms = np.empty(len(ceilings), np.int32), np.empty(len(ceilings))
+    rows, needs_m = np.empty((_MOST_ROWS, _STEP_SIZE), np.float32), np.empty(_MOST_ROWS)
+    mobility = _MOBILITY.copy()
+    trial = pose.copy()
+    least_fault_m = np.inf
+    for _ in range(_ROUNDS):
+        pose_shapes(shapes, trial, posed)
+        lowest_spheres(shapes, posed, lowest, bottoms)
+        count = min(find_contacts(shapes, posed, -_AIM_M, contacts), _MOST_ROWS)
+        fault_m = hover = hover_m(bottoms, ceilings)
+        for contact in range(count):
+            fault_m = max(fault_m, contacts.depth_m[contact])
+        if fault_m < least_fault_m:
+            least_fault_m = fault_m
+            for joint in range(JOINT_COUNT):
+                store(pose, joint, quaternion_at(trial, joint))
+        if fault_m <= GIVE_M:
+            break
+
+        for contact in range(count):
+            first, second = contacts.spheres[contact, 0], contacts.spheres[contact, 1]
+            apart = subtract(vector_at(posed.spheres, first), vector_at(posed.spheres, second))
+            apart = scale(apart, 1 / max(length(apart), 1e-9))
+            rows[contact] = 0
+            _add_push(rows[contact], posed, mobility, contacts.bones[contact, 0], first, apart)
+            _add_push(rows[contact], posed, mobility, contacts.bones[contact, 1], second, scale(apart, -1.0))
+            needs_m[contact] = contacts.depth_m[contact] - _AIM_M
+
+        if ceilings.min() < np.inf:
+            ground = bottoms.min() + 0.5 * hover
+            for segment in range(len(bottoms)):
+                height, ceiling = bottoms[segment] - ground, ceilings[segment]
+                if (height < _NEAR_GROUND_M or ceiling < np.inf) and count + 2 <= _MOST_ROWS:
+                    rows[count] = 0
+                    _add_push(rows[count], posed, mobility, shapes.bones[segment], lowest[segment], (0.0, 0.0, 1.0))
+                    rows[count, _HEIGHT], needs_m[count] = _HEIGHT_MOBILITY, -height
+                    count += 1
+                    if ceiling < np.inf:
+                        for column in range(_STEP_SIZE):
+                            rows[count, column] = -rows[count - 1, column]
+                        needs_m[count] = height - ceiling
+                        count += 1
+
+        _take_step(_smallest_step(rows[:count], needs_m), posed.world, limits, mobility, trial)
+    return least_fault_m
+
+
+@kernel
+def repair_pose(shapes: CollisionShapes, limits: np.ndarray, rotations: np.ndarray, clearance_m: float) -> np.ndarray:
+    """A copy of a float32 pose (20, 4) in which this body does not pass through itself, on the same ground contacts.
+
+    It never refuses: a knot that cannot be undone comes back as loose as it could be made.
+    """
+    pose = rotations.copy()
+    posed = empty_posed_shapes(shapes)
+    pose_shapes(shapes, pose, posed)
+    if find_contacts(shapes, posed, GIVE_M, empty_contacts()):
+        repair_penetration(shapes, limits, ground_contacts(segment_bottoms(shapes, posed), clearance_m), pose)
+    return pose
