@@ -1,0 +1,157 @@
+"""From a source's poses to rotations of our joints.
+
+Limbs point exactly where the source's do, with elbows and knees as hinges. The trunk, head and feet turn as far from
+neutral as the source's do, so that our body keeps its own curves.
+"""
+
+import math
+
+import numpy as np
+
+from poselab_core.jit import kernel
+from poselab_core.mocap.calibration import (
+    CARRIER,
+    COLLAR,
+    END,
+    FIRST,
+    LIMB_DIRECTIONS,
+    LIMB_HINGES,
+    MIDDLE,
+    TIP,
+    Calibration,
+)
+from poselab_core.mocap.source import SourcePoses
+from poselab_core.skeleton.algebra import (
+    Quaternion,
+    Vector,
+    cross,
+    dot,
+    from_rotation_vector,
+    inverse,
+    length,
+    multiply,
+    quaternion_at,
+    rotate,
+    scale,
+    store,
+    subtract,
+    vector_at,
+)
+from poselab_core.skeleton.joints import JOINT_COUNT, PARENTS, Joint
+
+_LIMB_ROOTS = np.array([Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER, Joint.LEFT_HIP, Joint.RIGHT_HIP])
+_CHEST = int(Joint.CHEST)
+
+_STRAIGHT_RAD, _BENT_RAD = math.radians(8), math.radians(30)
+"""The plane of a limb is noise while it is straight, and gives its twist exactly once it is bent."""
+_OVERSTRETCH_RAD = math.radians(20)
+"""A limb bent backwards by this much is overstretched, not turned half round."""
+_TWIST_SHARE = 0.5
+"""Of a hand's or foot's twist, the share given to the forearm or shin: skin pinches least when both joints take half."""
+
+
+@kernel
+def _direction(positions: np.ndarray, start: int, end: int) -> Vector:
+    span = subtract(vector_at(positions, end), vector_at(positions, start))
+    return scale(span, 1 / length(span))
+
+
+@kernel
+def _normalised(q: Quaternion) -> Quaternion:
+    factor = 1 / math.sqrt(q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3])
+    if q[0] < 0:
+        factor = -factor
+    return q[0] * factor, q[1] * factor, q[2] * factor, q[3] * factor
+
+
+@kernel
+def _arc(start: Vector, end: Vector) -> Quaternion:
+    """The least rotation from one unit vector to another."""
+    if dot(start, end) < -1 + 1e-12:
+        axis = cross(start, (0.0, 1.0, 0.0) if abs(start[1]) < 0.9 else (1.0, 0.0, 0.0))
+        return _normalised((0.0, axis[0], axis[1], axis[2]))
+    axis = cross(start, end)
+    return _normalised((1 + dot(start, end), axis[0], axis[1], axis[2]))
+
+
+@kernel
+def _angle_about(axis: Vector, start: Vector, end: Vector) -> float:
+    """From `start`, which is square to the axis, round to `end`."""
+    return math.atan2(dot(cross(start, end), axis), dot(start, end))
+
+
+@kernel
+def _pose_trunk(calibration: Calibration, turns: np.ndarray, world: np.ndarray) -> None:
+    for bone in range(len(calibration.trunk_weights)):
+        w = x = y = z = 0.0
+        for index, joint in enumerate(calibration.trunk_joints):
+            weight = calibration.trunk_weights[bone, index]
+            if weight > 0:
+                q = multiply(quaternion_at(turns, joint), quaternion_at(calibration.trunk_neutrals, index))
+                if w * q[0] + x * q[1] + y * q[2] + z * q[3] < 0:
+                    weight = -weight
+                w, x, y, z = w + weight * q[0], x + weight * q[1], y + weight * q[2], z + weight * q[3]
+        store(world, bone, _normalised((w, x, y, z)))
+
+
+@kernel
+def _pose_limb(
+    calibration: Calibration, limb: int, turns: np.ndarray, positions: np.ndarray, world: np.ndarray
+) -> None:
+    joints, root = calibration.limbs[limb], _LIMB_ROOTS[limb]
+    along, hinge = vector_at(LIMB_DIRECTIONS, limb), vector_at(LIMB_HINGES, limb)
+    upper = _direction(positions, joints[FIRST], joints[MIDDLE])
+    lower = _direction(positions, joints[MIDDLE], joints[END])
+
+    # Aim the upper bone, roll it to the source's hinge, then on towards the plane that the limb really lies in.
+    aimed = _arc(along, upper)
+    source_hinge = rotate(quaternion_at(turns, joints[CARRIER]), vector_at(calibration.hinges, limb))
+    roll = _angle_about(upper, rotate(aimed, hinge), source_hinge)
+    rolled = multiply(aimed, from_rotation_vector(scale(along, roll)))
+    seen = rotate(inverse(rolled), lower)
+    forward = cross(hinge, along)
+    off_plane = _angle_about(along, forward, seen)
+    bend = math.acos(min(max(dot(seen, along), -1.0), 1.0))
+    sure_bend = bend - _OVERSTRETCH_RAD * (1 - max(math.cos(off_plane), 0.0))
+    trust = min(max((sure_bend - _STRAIGHT_RAD) / (_BENT_RAD - _STRAIGHT_RAD), 0.0), 1.0)
+    first = multiply(rolled, from_rotation_vector(scale(along, trust * off_plane)))
+    bent = multiply(
+        first, from_rotation_vector(scale(hinge, _angle_about(hinge, along, rotate(inverse(first), lower))))
+    )
+
+    end = multiply(quaternion_at(turns, joints[END]), quaternion_at(calibration.end_neutrals, limb))
+    is_arm = limb < 2
+    if is_arm and joints[TIP] >= 0:
+        end = multiply(_arc(rotate(end, along), _direction(positions, joints[END], joints[TIP])), end)
+    relative = _normalised(multiply(inverse(bent), end))
+    twist = 2 * math.atan2(dot((relative[1], relative[2], relative[3]), along), relative[0])
+    store(world, root, first)
+    store(world, root + 1, multiply(bent, from_rotation_vector(scale(along, _TWIST_SHARE * twist))))
+    store(world, root + 2, end)
+
+    if is_arm:
+        collar = quaternion_at(world, _CHEST)
+        if joints[COLLAR] >= 0:
+            direction = rotate(inverse(collar), _direction(positions, joints[COLLAR], joints[FIRST]))
+            collar = multiply(collar, _arc(vector_at(calibration.collars, limb), direction))
+        store(world, root - 1, collar)
+
+
+@kernel
+def retarget(calibration: Calibration, poses: SourcePoses, upright: np.ndarray) -> np.ndarray:
+    """Local rotations (F, 20, 4). `upright` (4,) turns the source's world into ours."""
+    rotations = np.empty((len(poses.turns), JOINT_COUNT, 4), np.float32)
+    world = np.empty((JOINT_COUNT, 4))
+    for frame in range(len(rotations)):
+        turns, positions, local = poses.turns[frame], poses.positions[frame], rotations[frame]
+        _pose_trunk(calibration, turns, world)
+        for limb in range(len(_LIMB_ROOTS)):
+            _pose_limb(calibration, limb, turns, positions, world)
+        for joint in range(JOINT_COUNT):
+            above = (
+                inverse(quaternion_at(world, PARENTS[joint]))
+                if joint
+                else (upright[0], upright[1], upright[2], upright[3])
+            )
+            store(local, joint, _normalised(multiply(above, quaternion_at(world, joint))))
+    return rotations
