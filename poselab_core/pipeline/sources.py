@@ -1,0 +1,79 @@
+"""Opening whatever holds images: a dataset, an exported folder or a recording."""
+
+from pathlib import Path
+
+import numpy as np
+
+from poselab_core.body.settings import PartScheme
+from poselab_core.datasets import joints_csv, manifest
+from poselab_core.datasets.batches import Batch, Facts, ImageSource
+from poselab_core.datasets.dataset import Dataset
+from poselab_core.datasets.exported import FACTS_FILE, ExportedFrames
+from poselab_core.datasets.frames import LABELS_FOLDER, Recording, depth_record
+from poselab_core.datasets.settings import FrameSettings
+from poselab_core.estimation.rooms import survey_room
+from poselab_core.imaging.pictures import join_records
+from poselab_core.skeleton.joints import JOINT_COUNT, POINT_COUNT
+from poselab_core.workers import chunks
+
+_FRAMES_PER_BATCH = 32
+
+
+class RecordedImages:
+    """A recording as an `ImageSource`: each picture holds the person's pixels, and none if nobody is there."""
+
+    parts: PartScheme | None = None
+
+    def __init__(self, recording: Recording, estimator: object = None) -> None:
+        self.recording, self.path, self.intrinsics = recording, recording.path, recording.intrinsics
+        self.names = recording.names
+        self.source_files: list[str] = []
+        self._batches = chunks(len(recording), _FRAMES_PER_BATCH)
+        self.batch_sizes = [batch.stop - batch.start for batch in self._batches]
+        self._empty_mm = recording.empty_room()
+        joints_file = recording.folder / joints_csv.FILE_NAME
+        self.identity = recording.identity(joints_file)
+        if joints_file.exists():
+            self.joints = joints_csv.read_joints(joints_file, recording.names)
+        else:
+            self.joints = np.full((len(recording), POINT_COUNT, 3), np.nan, np.float32)
+
+    def __len__(self) -> int:
+        return len(self.recording)
+
+    def batch(self, index: int) -> Batch:
+        rows = self._batches[index]
+        count = rows.stop - rows.start
+        unknown = np.full(count, -1, np.int32)
+        facts = Facts(
+            joints=self.joints[rows],
+            visible=np.zeros((count, POINT_COUNT), np.bool_),
+            rotations=np.full((count, JOINT_COUNT, 4), np.nan, np.float32),
+            world_to_camera=np.full((count, 3, 4), np.nan, np.float32),
+            body=unknown,
+            pose_type=np.zeros(count, np.uint8),
+            pose=unknown,
+            mirrored=np.zeros(count, np.bool_),
+            source_index=unknown,
+            source_frame=unknown,
+        )
+        return Batch(join_records([depth_record(self._person(row)) for row in range(rows.start, rows.stop)]), facts)
+
+    def _person(self, frame: int) -> np.ndarray:
+        depth_mm = self.recording[frame]
+        if self.recording.layer_path(LABELS_FOLDER, frame).exists():
+            return depth_mm * (self.recording.layer(LABELS_FOLDER, frame) > 0)
+        if self.recording.settings.room == "none":
+            return depth_mm
+        figures = survey_room(depth_mm, self.intrinsics, self._empty_mm).figures
+        return figures[0].depth_mm if figures else np.zeros_like(depth_mm)
+
+
+def open_images(path: str | Path, settings: FrameSettings | None = None, *, estimator: object = None) -> ImageSource:
+    """The images at `path`. `settings` apply to recordings, where the `estimator` tells people from furniture."""
+    path = Path(path)
+    if (path / manifest.FILE_NAME).exists():
+        return Dataset(path)
+    if (path / FACTS_FILE).exists():
+        return ExportedFrames(path)
+    return RecordedImages(Recording(path, settings), estimator)
