@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from poselab_core.body.shapes import reference_body
 from poselab_core.jit import kernel
 from poselab_core.mocap.names import read_names, vocabulary
-from poselab_core.mocap.recognition import SIDES, Rig
+from poselab_core.mocap.recognition import Rig
 from poselab_core.mocap.source import MotionError, SourcePoses
 from poselab_core.skeleton.algebra import cross, dot, inverse, length, quaternion_at, rotate, subtract, vector_at
 from poselab_core.skeleton.joints import Joint
@@ -34,6 +34,10 @@ _SPINE_MIDDLES = (0.27, 0.51)
 """How far along the trunk the middles of our `lower_back` and `spine` bones lie."""
 _CARRIED_SPLAY_RAD = math.radians(14)
 """Legs splayed further, as Acclaim's by 20 degrees, were swung out with their feet. In an A-pose the feet are flat."""
+_STRAIGHT_BODY = math.cos(math.radians(25))
+"""With the legs this nearly in line with the trunk, the back is taken to be neutral."""
+_NECK_LEAN, _UPPER_LEAN = 0.3, 0.12
+"""The forward slope of neck bones, and of chest and head bones, in a person who stands upright."""
 _REST_HINGE_WEIGHT = 0.03
 """One frame bent by 20 degrees has this much say, so that the rest pose decides only for a limb that stays straight."""
 
@@ -207,19 +211,34 @@ def _calibrate_moving(rig: Rig, poses: SourcePoses) -> Calibration:
     hip_line, shoulder_line = unit(hips[:, 0] - hips[:, 1]), unit(shoulders[:, 0] - shoulders[:, 1])
     trunk = shoulders.mean(axis=1) - hips.mean(axis=1)
 
+    legs = unit(hips - positions[:, rig.both("ankle")])
+    straight = np.einsum("fsx,fx->f", legs, unit(trunk)) / 2 > _STRAIGHT_BODY
+
     head_tip = _tip(rig, joints[-1], 0.015 * leg, single=True) if "head" in rig.joints else -1
     neutrals = np.empty((len(joints), 4))
     up_line = trunk
     for index, (joint, above) in enumerate(pairwise([*joints, head_tip])):
-        if index == 0:
-            up = _snapped(_seen_from(poses, joint, trunk), 35)
-        elif above >= 0 and rig.skeleton.distance(joint, above) > 0.015 * leg:
+        lean = 0.0
+        if index < len(rig.spine) and straight.any():
+            up = _seen_from(poses, joint, trunk * straight[:, None])
+        elif index > 0 and above >= 0 and rig.skeleton.distance(joint, above) > 0.015 * leg:
             up = _seen_from(poses, joint, positions[:, above] - positions[:, joint])
+            lean = _NECK_LEAN if joint in rig.neck else _UPPER_LEAN if index >= len(rig.spine) - 1 else 0.0
         else:
             up = _snapped(_seen_from(poses, joint, up_line), 35)
         left = _seen_from(poses, joint, hip_line if index < len(rig.spine) / 2 else shoulder_line)
-        neutrals[index] = frame_between(X, Z, left, up) if index == 0 else frame_between(Z, X, up, _snapped(left, 25))
-        up_line = apply(poses.turns[:, joint], up)
+        if index == 0:
+            neutrals[index] = frame_between(X, Z, left, up)
+        else:
+            neutrals[index] = frame_between(Z - lean * Y, X, up, _snapped(left, 25))
+        up_line = apply(poses.turns[:, joint], apply(neutrals[index], Z))
+
+    collars = np.tile(X, (2, 1))
+    for index, (first, middle, *_, collar) in enumerate(limbs[:2]):
+        if collar >= 0:  # relaxed is how it lies while the arm hangs
+            hanging = np.sum(unit(positions[:, first] - positions[:, middle]) * unit(trunk), axis=1, keepdims=True)
+            seen = _seen_from(poses, rig.spine[-1], (positions[:, first] - positions[:, collar]) * np.exp(4 * hanging))
+            collars[index] = apply(invert(neutrals[len(rig.spine) - 1]), seen)
 
     hinges, end_neutrals = _observed_hinges(poses, limbs), np.tile(IDENTITY, (4, 1))
     for index, (first, middle, end, carrier, tip, _) in enumerate(limbs):
@@ -232,7 +251,6 @@ def _calibrate_moving(rig: Rig, poses: SourcePoses) -> Calibration:
         along = _seen_from(poses, end, positions[:, tip] - positions[:, end] if tip >= 0 else lower)
         ours = offsets[Joint.LEFT_FOOT] * [0, 1, 1] if is_leg and tip >= 0 else LIMB_DIRECTIONS[index]
         end_neutrals[index] = frame_between(ours, LIMB_HINGES[index], along, _snapped(hinge, 25))
-    collars = unit(offsets[[Joint[f"{side.upper()}_SHOULDER"] for side in SIDES]])
     return Calibration(joints, neutrals, weights, limbs, hinges, end_neutrals, collars)
 
 

@@ -10,6 +10,7 @@ from poselab_core.body.shapes import reference_body
 from poselab_core.body.skinning import pose_body
 from poselab_core.mocap.calibration import Calibration, calibrate
 from poselab_core.mocap.flight import body_heights, find_clearance
+from poselab_core.mocap.hands import lay_hands
 from poselab_core.mocap.placement import AXES, find_up_axis, metres_per_unit, upright_rotation
 from poselab_core.mocap.recognition import Rig, load_bone_map, recognise_rig
 from poselab_core.mocap.retargeting import retarget
@@ -21,7 +22,7 @@ from poselab_core.skeleton.rotations import apply
 from poselab_core.workers import chunks
 
 _SURVEY_FRAMES = 32
-"""Spread over a clip to find its hinges, up axis and floor. They do not depend on the sampling rate, so no pose does."""
+"""Spread over a clip to find its hinges, up axis and floor. The sampling rate has no say in them."""
 _JOINTS_AT_ONCE = 50_000
 """Frames times joints decoded together, which keeps memory flat in the length of a clip."""
 
@@ -117,6 +118,7 @@ def sample_take(take: Take, frames: np.ndarray) -> Samples:
         faults[~np.isfinite(rotations).all(axis=(1, 2))] = Fault.NOT_A_NUMBER  # a limb that has collapsed to a point
         raised_m = body_heights(rig, poses, take.up_m)[0] - take.floor_m
         clearance = find_clearance(motion, rig, frames[rows], raised_m, take.first_frame, take.fps, take.up_m)
+        lay_hands(rotations, reference_body().offsets, clearance)
         hips = poses.positions[:, rig.both("hip")].mean(axis=1)
         kept = faults == Fault.NONE
         dropped += np.bincount(faults[~kept], minlength=len(Fault))

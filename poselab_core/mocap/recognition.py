@@ -180,7 +180,7 @@ def _find_limb(tree: _Tree, side: str, kind: str, given: list[int | None]) -> Se
                 disproportion = _disproportion(tree.skeleton, limb, kind)
                 skipped = len(above) - above.index(first) - 2
                 if naming >= 3 and disproportion < math.log(_MAX_DISPROPORTION):
-                    yield naming - 2 * disproportion - 0.3 * skipped, limb
+                    yield naming - 2 * disproportion - 0.1 * skipped, limb
 
     return max(candidates(), key=lambda candidate: candidate[0], default=(0, ()))[1]
 

@@ -47,7 +47,7 @@ _STRAIGHT_RAD, _BENT_RAD = math.radians(8), math.radians(30)
 _OVERSTRETCH_RAD = math.radians(20)
 """A limb bent backwards by this much is overstretched, not turned half round."""
 _TWIST_SHARE = 0.5
-"""Of a hand's or foot's twist, the share given to the forearm or shin: skin pinches least when both joints take half."""
+"""Of a hand's or foot's twist, the forearm's or shin's share: skin pinches least when both joints take half."""
 
 
 @kernel
