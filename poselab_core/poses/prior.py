@@ -1,7 +1,8 @@
 """What training poses look like to the camera: a mixture of Gaussians, and examples to start a fit from.
 
-The mixture's features are the camera's down and forward axes in the pelvis's frame, then the 57 angles of the other
-joints. It therefore knows that straight legs go with standing, and from which sides training saw people.
+The mixture's features are the camera's down and forward axes in the pelvis's frame, the 57 angles of the other
+joints, and the logarithm of the body's size. It therefore knows that straight legs go with standing, and from which
+sides training saw people.
 """
 
 from typing import NamedTuple
@@ -11,11 +12,13 @@ from scipy.spatial.transform import Rotation
 
 from poselab_core.body.shapes import reference_body
 from poselab_core.poses.limits import pose_angles
-from poselab_core.skeleton.joints import JOINT_COUNT, MIRRORED
+from poselab_core.skeleton.joints import BONE_TIPS, JOINT_COUNT, MIRRORED, Joint
 from poselab_core.skeleton.kinematics import forward_kinematics
+from poselab_core.skeleton.rotations import apply, compose, mirror_poses
 
 VIEW_FEATURES = 6
-FEATURE_COUNT = VIEW_FEATURES + 3 * (JOINT_COUNT - 1)
+_ANGLE_FEATURES = 3 * (JOINT_COUNT - 1)
+FEATURE_COUNT = VIEW_FEATURES + _ANGLE_FEATURES + 1
 
 _MOST_EXAMPLES = 8192
 _MOST_COMPONENTS = 48
@@ -23,10 +26,13 @@ _POSES_PER_COMPONENT = 200
 _CLUSTERING_ROUNDS = 8
 _BORROWED_POSES = 30
 """Each covariance is blended with this many poses' worth of the pooled one, since clusters can be tiny."""
-_LEAST_SPREAD = np.array([0.15] * VIEW_FEATURES + [0.08] * (FEATURE_COUNT - VIEW_FEATURES))
+_LEAST_SPREAD = np.array([0.15] * VIEW_FEATURES + [0.08] * _ANGLE_FEATURES + [0.03])
 """Added to every component, in radians: new people and cameras never repeat the training set exactly."""
-_LEVERAGE = np.repeat([1.5, 1.5, 1, 1, 1, 0.4, 0.3, *[0.5, 0.8, 0.5, 0.1, 1.2, 0.9, 0.2] * 2], 3)
+_LEVERAGE = np.append(np.repeat([1.5, 1.5, 1, 1, 1, 0.4, 0.3, *[0.5, 0.8, 0.5, 0.1, 1.2, 0.9, 0.2] * 2], 3), 0)
 """Roughly how much of the body each feature moves, for clustering."""
+_LIMB_CELL_M = 0.07
+"""One limb pose is kept for each cell that the middle and end joints fall in; descent closes a gap of this size."""
+_MOST_LIMB_POSES = 4096
 
 
 class PosePrior(NamedTuple):
@@ -42,16 +48,20 @@ class PosePrior(NamedTuple):
     """(E, 20, 3) the pelvis's rotation vector in camera space, then `limits.joint_angles` of the other joints."""
     example_points: np.ndarray
     """(25, 3, E) the examples on the reference body, along the camera's axes and relative to the pelvis."""
-    example_scale: np.ndarray
-    """(2,) mean and standard deviation of the logarithm of the training bodies' size, relative to the reference."""
+    limb_angles: np.ndarray
+    """(2, L, 3, 3) distinct poses of an arm and of a leg, as angles of their three joints; they suit either side."""
+    limb_points: np.ndarray
+    """(2, 3, 3, L) the left limb's middle joint, end joint and tip, relative to its root and in its parent's frame."""
+    limb_penalties: np.ndarray
+    """(2, L) minus the log frequency of each."""
 
 
 def _with_mirror_images(features: np.ndarray) -> np.ndarray:
     view = features[:, :VIEW_FEATURES] * np.array([-1, 1, 1, -1, 1, 1])
-    angles = features[:, VIEW_FEATURES:].reshape(len(features), -1, 3)[:, MIRRORED[1:JOINT_COUNT] - 1]
+    angles = features[:, VIEW_FEATURES:-1].reshape(len(features), -1, 3)[:, MIRRORED[1:JOINT_COUNT] - 1]
     # Limbs' angles are defined in mirror image; on the midline, leaning and twisting change sign.
     angles[:, MIRRORED[1:JOINT_COUNT] == np.arange(1, JOINT_COUNT), 1:] *= -1
-    return np.concatenate([features, np.hstack([view, angles.reshape(len(features), -1)])])
+    return np.concatenate([features, np.hstack([view, angles.reshape(len(features), -1), features[:, -1:]])])
 
 
 def _cluster(vectors: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -78,6 +88,22 @@ def _fit_mixture(features: np.ndarray, random: np.random.Generator) -> tuple[np.
     return means, np.linalg.inv(covariances), penalties - penalties.min()
 
 
+def _limb_poses(rotations: np.ndarray, angles: np.ndarray, root: Joint) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The commonest distinct poses of the left limb that starts at `root`, the right one's mirror images included."""
+    chain, twin = slice(root, root + 3), slice(MIRRORED[root], MIRRORED[root] + 3)
+    turns = np.concatenate([rotations[:, chain], mirror_poses(rotations)[:, chain]])
+    bones = reference_body().offsets[BONE_TIPS[chain]]
+    for link in (1, 2):
+        turns[:, link] = compose(turns[:, link - 1], turns[:, link])
+    points = np.cumsum(apply(turns, bones), axis=1)
+    cells = np.floor(points[:, :2].reshape(-1, 6) / _LIMB_CELL_M).astype(np.int64) @ 64 ** np.arange(6)
+    _, firsts, counts = np.unique(cells, return_index=True, return_counts=True)
+    order = np.resize(np.lexsort((firsts, -counts)), min(len(turns), _MOST_LIMB_POSES))
+    kept = firsts[order]
+    both_sides = np.concatenate([angles[:, chain], angles[:, twin]])
+    return both_sides[kept], points[kept].transpose(1, 2, 0), np.log(counts.max() / counts[order])
+
+
 def learn_prior(rotations: np.ndarray, joints: np.ndarray, world_to_camera: np.ndarray, seed: int) -> PosePrior:
     """Learn from N images' poses (N, 20, 4), camera-space points (N, 25, 3) and cameras (N, 3, 4)."""
     random = np.random.default_rng(seed)
@@ -86,16 +112,18 @@ def learn_prior(rotations: np.ndarray, joints: np.ndarray, world_to_camera: np.n
     seen[:, 0] = pelvis.as_quat(scalar_first=True)
     angles = pose_angles(seen)
     angles[:, 0] = pelvis.as_rotvec()
-    features = np.hstack([pelvis.as_matrix()[:, 1:].reshape(len(seen), -1), angles[:, 1:].reshape(len(seen), -1)])
+    points = forward_kinematics(seen, reference_body().offsets)[1]
+    sizes = np.linalg.norm(joints - joints[:, :1], axis=(1, 2)) / np.linalg.norm(points, axis=(1, 2))
+    view = pelvis.as_matrix()[:, 1:].reshape(len(seen), -1)
+    features = np.column_stack([view, angles[:, 1:].reshape(len(seen), -1), np.log(sizes)])
 
-    examples = random.permutation(len(seen))[:_MOST_EXAMPLES]
-    points = forward_kinematics(seen[examples], reference_body().offsets)[1]
-    true_sizes = np.linalg.norm(joints[examples] - joints[examples, :1], axis=(1, 2))
-    log_scales = np.log(true_sizes / np.linalg.norm(points, axis=(1, 2)))
+    order = random.permutation(len(seen))
+    examples = order[:_MOST_EXAMPLES]
+    limbs = [_limb_poses(seen[order], angles[order], root) for root in (Joint.LEFT_SHOULDER, Joint.LEFT_HIP)]
     fields = (
         *_fit_mixture(_with_mirror_images(features), random),
         angles[examples],
-        points.transpose(1, 2, 0),
-        [log_scales.mean(), log_scales.std()],
+        points[examples].transpose(1, 2, 0),
+        *zip(*limbs, strict=True),
     )
     return PosePrior(*(np.ascontiguousarray(field, np.float32) for field in fields))
