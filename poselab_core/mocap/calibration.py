@@ -19,7 +19,7 @@ from poselab_core.mocap.recognition import Rig
 from poselab_core.mocap.source import MotionError, SourcePoses
 from poselab_core.skeleton.algebra import cross, dot, inverse, length, quaternion_at, rotate, subtract, vector_at
 from poselab_core.skeleton.joints import Joint
-from poselab_core.skeleton.rotations import IDENTITY, apply, invert, shortest_arc, unit
+from poselab_core.skeleton.rotations import apply, invert, shortest_arc, unit
 
 LIMBS = (("left", "arm"), ("right", "arm"), ("left", "leg"), ("right", "leg"))
 X, Y, Z = np.eye(3)
@@ -34,6 +34,11 @@ _SPINE_MIDDLES = (0.27, 0.51)
 """How far along the trunk the middles of our `lower_back` and `spine` bones lie."""
 _CARRIED_SPLAY_RAD = math.radians(14)
 """Legs splayed further, as Acclaim's by 20 degrees, were swung out with their feet. In an A-pose the feet are flat."""
+_BACKWARDS = -0.5
+"""The cosine between a knee's axis and the expected one below which the knee bends the wrong way."""
+_MIRRORED = (
+    "has its knees or feet on backwards, or else the bones named left are on its right; a bone map can swap them"
+)
 _STRAIGHT_BODY = math.cos(math.radians(25))
 """With the legs this nearly in line with the trunk, the back is taken to be neutral."""
 _NECK_LEAN, _UPPER_LEAN = 0.3, 0.12
@@ -113,6 +118,21 @@ def _tip(rig: Rig, joint: int, shortest: float, single: bool = False) -> int:
     return tips[int(np.argmax(directions @ directions.mean(axis=0)))]
 
 
+@lru_cache(maxsize=128)
+def _knuckle_line(rig: Rig, wrist: int) -> np.ndarray | None:
+    """From the index finger to the little finger at rest, if the hand has both."""
+    skeleton, words = rig.skeleton, vocabulary("other")
+    children = skeleton.children(wrist)
+    bones = read_names([skeleton.names[child] for child in children])
+    ends = []
+    for finger in ("index_finger", "little_finger"):
+        named = [child for child, bone in zip(children, bones, strict=True) if bone.says(words[finger])]
+        if not named:
+            return None
+        ends.append(skeleton.rest[[*skeleton.children(named[0]), named[0]][0]])
+    return ends[1] - ends[0] if np.linalg.norm(ends[1] - ends[0]) > 0.015 * rig.limb_length("leg") else None
+
+
 @lru_cache(maxsize=64)
 def _layout(rig: Rig) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`trunk_joints`, `trunk_weights` and `limbs`, which follow from the skeleton alone."""
@@ -165,7 +185,7 @@ def _calibrate_standing(rig: Rig) -> Calibration | None:
         hinges[index] = apply(shortest_arc(straight, rest[middle] - rest[first]), hinge)
         if LIMBS[index][1] == "leg":
             if tip >= 0 and unit(rest[tip] - rest[end]) @ back > 0.5:
-                raise MotionError("is mirrored: the bones named left are on its right; swap them with a bone map")
+                raise MotionError(_MIRRORED)
             splayed = abs(lower @ left) > math.sin(_CARRIED_SPLAY_RAD)
             sole = -unit(lower - (lower @ back) * back) if splayed else up
             neutrals[index] = frame_between(Z, Y, sole, back)
@@ -174,7 +194,10 @@ def _calibrate_standing(rig: Rig) -> Calibration | None:
         if hand @ lower < 0.5:  # an end site that was written along a fixed axis, whatever the bone's direction
             limbs = limbs.copy()
             limbs[index, TIP], hand = -1, lower
-        neutrals[index] = frame_between(LIMB_DIRECTIONS[index], Z, hand, apply(shortest_arc(straight, hand), up))
+        across = _knuckle_line(rig, end)
+        if across is None:  # palms face down in a T-pose, and the body in an A-pose
+            across = apply(shortest_arc(straight, hand), back)
+        neutrals[index] = frame_between(LIMB_DIRECTIONS[index], Y, hand, across)
         if collar >= 0:
             collars[index] = apply(invert(frame), unit(rest[first] - rest[collar]))
     return Calibration(joints, np.tile(frame, (len(joints), 1)), weights, limbs, hinges, neutrals, collars)
@@ -203,6 +226,12 @@ def _seen_from(poses: SourcePoses, joint: int, vectors: np.ndarray) -> np.ndarra
     return unit(apply(invert(poses.turns[:, joint]), vectors).sum(axis=0))
 
 
+def _continues(poses: SourcePoses, joint: int, tip: int, line: np.ndarray, shortest: float) -> bool:
+    """Whether the bone to `tip` runs roughly along `line`. Some exporters put every end site along one fixed axis."""
+    bone = poses.positions[:, tip] - poses.positions[:, joint]
+    return tip >= 0 and np.linalg.norm(bone[0]) > shortest and np.sum(unit(bone) * unit(line), axis=1).mean() > 0.4
+
+
 def _calibrate_moving(rig: Rig, poses: SourcePoses) -> Calibration:
     """Calibrate without trusting the rest pose for more than the direction of each bone in its own frame."""
     joints, weights, limbs = _layout(rig)
@@ -221,7 +250,7 @@ def _calibrate_moving(rig: Rig, poses: SourcePoses) -> Calibration:
         lean = 0.0
         if index < len(rig.spine) and straight.any():
             up = _seen_from(poses, joint, trunk * straight[:, None])
-        elif index > 0 and above >= 0 and rig.skeleton.distance(joint, above) > 0.015 * leg:
+        elif index > 0 and _continues(poses, joint, above, up_line, 0.015 * leg):
             up = _seen_from(poses, joint, positions[:, above] - positions[:, joint])
             lean = _NECK_LEAN if joint in rig.neck else _UPPER_LEAN if index >= len(rig.spine) - 1 else 0.0
         else:
@@ -240,17 +269,23 @@ def _calibrate_moving(rig: Rig, poses: SourcePoses) -> Calibration:
             seen = _seen_from(poses, rig.spine[-1], (positions[:, first] - positions[:, collar]) * np.exp(4 * hanging))
             collars[index] = apply(invert(neutrals[len(rig.spine) - 1]), seen)
 
-    hinges, end_neutrals = _observed_hinges(poses, limbs), np.tile(IDENTITY, (4, 1))
+    hinges, end_neutrals, limbs = _observed_hinges(poses, limbs), np.empty((4, 4)), limbs.copy()
     for index, (first, middle, end, carrier, tip, _) in enumerate(limbs):
         upper, lower = positions[:, middle] - positions[:, first], positions[:, end] - positions[:, middle]
         is_leg = LIMBS[index][1] == "leg"
         usual = hip_line if is_leg else np.cross(unit(upper), np.cross(shoulder_line, unit(trunk)))
         hinges[index] = unit(hinges[index] + _REST_HINGE_WEIGHT * _seen_from(poses, carrier, usual))
-        # Over a clip, a hand or foot is on average not twisted against its limb.
-        hinge = _seen_from(poses, end, apply(poses.turns[:, carrier], hinges[index]))
+        if is_leg and hinges[index] @ _seen_from(poses, carrier, hip_line) < _BACKWARDS:
+            raise MotionError(_MIRRORED)
+        if not is_leg and not _continues(poses, end, tip, lower, 0.0):
+            tip = limbs[index, TIP] = -1
         along = _seen_from(poses, end, positions[:, tip] - positions[:, end] if tip >= 0 else lower)
         ours = offsets[Joint.LEFT_FOOT] * [0, 1, 1] if is_leg and tip >= 0 else LIMB_DIRECTIONS[index]
-        end_neutrals[index] = frame_between(ours, LIMB_HINGES[index], along, _snapped(hinge, 25))
+        if (across := _knuckle_line(rig, end)) is not None and not is_leg:
+            end_neutrals[index] = frame_between(ours, Y, along, across)
+        else:  # over a clip, a hand or foot is on average not twisted against its limb
+            hinge = _seen_from(poses, end, apply(poses.turns[:, carrier], hinges[index]))
+            end_neutrals[index] = frame_between(ours, LIMB_HINGES[index], along, _snapped(hinge, 25))
     return Calibration(joints, neutrals, weights, limbs, hinges, end_neutrals, collars)
 
 
@@ -260,4 +295,6 @@ def calibrate(rig: Rig, poses: SourcePoses) -> Calibration:
     if standing is None:
         return _calibrate_moving(rig, poses)
     hinges = unit(_observed_hinges(poses, standing.limbs) + _REST_HINGE_WEIGHT * standing.hinges)
+    if (np.sum(hinges * standing.hinges, axis=1)[2:] < _BACKWARDS).all():
+        raise MotionError(_MIRRORED)
     return standing._replace(hinges=hinges)

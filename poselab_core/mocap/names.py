@@ -41,7 +41,7 @@ def read_names(names: Sequence[str]) -> list[BoneName]:
     def unglue(word: str) -> list[str]:
         # A first letter is a side only if the twin exists: "lfemur" has "rfemur", but "leg" has no "reg".
         for mine, twin in (("left", "right"), ("right", "left"), ("l", "r"), ("r", "l")):
-            if word not in side_of and word.startswith(mine) and twin + word[len(mine) :] in every_word:
+            if word not in side_of and word.startswith(mine) and (len(mine) > 1 or twin + word[1:] in every_word):
                 return [mine, word[len(mine) :]]
         return [word]
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poselab_core.errors import FileError
+from poselab_core.mocap.anatomy import joints_by_shape
 from poselab_core.mocap.names import BoneName, read_names, vocabulary
 from poselab_core.mocap.source import MAX_HEADER_BYTES, MotionError, SourceSkeleton, read_bytes
 from poselab_core.settings import suggestion
@@ -91,6 +92,10 @@ def recognise_rig(
                 zip(wanted, _find_limb(tree, side, kind, [given.get(name) for name in wanted]), strict=False)
             )
     limb_names = [f"{side}_{part}" for parts in LIMB_JOINTS.values() for side in SIDES for part in parts]
+    if not set(limb_names) <= joints.keys():
+        by_shape = joints_by_shape(tree.skeleton)
+        if all(by_shape.get(name) == joints[name] for name in limb_names if name in joints):
+            joints = by_shape | joints
     if missing := [name for name in limb_names if name not in joints]:
         raise MotionError(
             f"is not a humanoid that can be recognised: found no {', '.join(missing)}; a bone map can name them"
@@ -178,9 +183,12 @@ def _find_limb(tree: _Tree, side: str, kind: str, given: list[int | None]) -> Se
                     continue
                 naming = sum(2.0 if joint in fixed else scores[joint][role] for role, joint in enumerate(limb))
                 disproportion = _disproportion(tree.skeleton, limb, kind)
-                skipped = len(above) - above.index(first) - 2
+                between = [joint for joint in above if first < joint != middle]
+                # Passing over a later bone that could itself start the limb means that `first` is a collar or buttock.
+                rivals = [joint for joint in between if joint < middle and tree.bones[joint] != tree.bones[first]]
+                skipped = 0.1 * len(between) + sum(scores[joint][0] >= 1 for joint in rivals)
                 if naming >= 3 and disproportion < math.log(_MAX_DISPROPORTION):
-                    yield naming - 2 * disproportion - 0.1 * skipped, limb
+                    yield naming - 2 * disproportion - skipped, limb
 
     return max(candidates(), key=lambda candidate: candidate[0], default=(0, ()))[1]
 
