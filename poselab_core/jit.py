@@ -18,3 +18,8 @@ _FASTMATH = {"reassoc", "contract", "arcp", "nsz"}
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Division by zero follows NumPy's rules."""
     return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FASTMATH, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """A step of an inner loop that takes arrays: pasted into its callers, so that no reference is counted."""
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, fastmath=_FASTMATH, error_model="numpy")(function))

@@ -109,3 +109,10 @@ def load_archive(path: Path, kind: str, version: int) -> tuple[Header, dict[str,
         header = json.loads(str(archive["header"]))
         check_header(path, header, kind, version)
         return header, {name: archive[name] for name in archive if name != "header"}
+
+
+def verify_archive(path: Path) -> None:
+    """Read every array, and so check it against its checksum."""
+    with _open_archive(path, "file") as archive:
+        for name in archive:
+            archive[name]

@@ -1,0 +1,8 @@
+"""The ways of getting from a forest to joints."""
+
+from typing import Literal
+
+Method = Literal["parts", "offsets", "fit"]
+
+DEFAULT_METHOD: Method = "offsets"
+"""The most accurate."""

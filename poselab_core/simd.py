@@ -1,0 +1,215 @@
+"""Explicit vectors of 32 lanes for kernels, where loops are too short for the compiler to vectorise on its own.
+
+They are plain LLVM vectors, which it splits to fit AVX-512, AVX2 or NEON. Arithmetic keeps the lanes' type, and wraps;
+a scalar operand is converted to it. Arrays must be C-contiguous, are indexed as if flat, and are not bounds-checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 32
+
+Lanes = Any
+"""Annotates a vector, which exists only inside kernels."""
+
+_INDEX = ir.IntType(32)
+
+
+class _VectorType(types.Type):
+    def __init__(self, dtype: types.Type) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, dtype: Any) -> Any:
+    if isinstance(kind, _VectorType):
+        return value
+    empty = context.get_value_type(_VectorType(dtype))(ir.Undefined)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, dtype), _INDEX(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INDEX, LANES)(None))
+
+
+def _shared_dtype(*kinds: Any) -> Any:
+    dtypes = {kind.dtype for kind in kinds if isinstance(kind, _VectorType)}
+    return dtypes.pop() if len(dtypes) == 1 else None
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    element = builder.gep(data, [context.cast(builder, arguments[1], signature.args[1], types.int64)])
+    return builder.bitcast(element, context.get_value_type(_VectorType(signature.args[0].dtype)).as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any) -> Any:
+    """`array.flat[start : start + 32]`"""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=1)
+
+    return _VectorType(array.dtype)(array, start), build
+
+
+@intrinsic
+def save(_: Any, array: Any, start: Any, values: Any) -> Any:
+    """`array.flat[start : start + 32] = values`"""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = _as_vector(context, builder, arguments[2], values, array.dtype)
+        builder.store(vector, _address(context, builder, signature, arguments), align=1)
+
+    return types.void(array, start, values), build
+
+
+@intrinsic
+def gather(_: Any, array: Any, start: Any, indices: Any) -> Any:
+    """`array.flat[start + indices]`, for int32 indices that are not negative."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = context.get_value_type(signature.return_type)(ir.Undefined)
+        base = builder.bitcast(_address(context, builder, signature, arguments), result.type.element.as_pointer())
+        for lane in range(LANES):
+            index = builder.zext(builder.extract_element(arguments[2], _INDEX(lane)), ir.IntType(64))
+            result = builder.insert_element(result, builder.load(builder.gep(base, [index])), _INDEX(lane))
+        return result
+
+    return _VectorType(array.dtype)(array, start, indices), build
+
+
+@intrinsic
+def convert(_: Any, values: Any, number_class: Any) -> Any:
+    """Lanes of another type, as `astype` would give; from a scalar, that value in every lane."""
+    new = number_class.instance_type
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if not isinstance(values, _VectorType):
+            return _as_vector(context, builder, arguments[0], values, new)
+        old, target = values.dtype, context.get_value_type(signature.return_type)
+        if old == new:
+            return arguments[0]
+        if isinstance(old, types.Float):
+            return builder.fptosi(arguments[0], target)
+        signed = getattr(old, "signed", False)
+        if isinstance(new, types.Float):
+            return (builder.sitofp if signed else builder.uitofp)(arguments[0], target)
+        if old != types.boolean and new.bitwidth <= old.bitwidth:
+            return builder.trunc(arguments[0], target)
+        return (builder.sext if signed else builder.zext)(arguments[0], target)
+
+    return _VectorType(new)(values, number_class), build
+
+
+@intrinsic
+def reinterpret(_: Any, values: Any, number_class: Any) -> Any:
+    """The same bits as another type of equal width, as `view` would give."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+    return _VectorType(number_class.instance_type)(values, number_class), build
+
+
+@intrinsic
+def where(_: Any, mask: Any, if_true: Any, if_false: Any) -> Any:
+    dtype = _shared_dtype(if_true, if_false)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choices = [_as_vector(context, builder, arguments[side], signature.args[side], dtype) for side in (1, 2)]
+        return builder.select(arguments[0], *choices)
+
+    return _VectorType(dtype)(mask, if_true, if_false), build
+
+
+@intrinsic
+def any_lane(_: Any, mask: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.is_true(builder, builder.bitcast(arguments[0], ir.IntType(LANES)))
+
+    return types.boolean(mask), build
+
+
+@intrinsic
+def greatest_lane(_: Any, values: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = arguments[0]
+        for step in (16, 8, 4, 2, 1):
+            turned = ir.VectorType(_INDEX, LANES)([_INDEX((lane + step) % LANES) for lane in range(LANES)])
+            vector = _extreme(">")(builder, values.dtype, vector, builder.shuffle_vector(vector, vector, turned))
+        return builder.extract_element(vector, _INDEX(0))
+
+    return values.dtype(values), build
+
+
+def _define(function: Callable[..., Any], emit: Callable[..., Any], result: Any = None) -> None:
+    """Make a Python operator or built-in work on vectors through `emit(builder, dtype, left, right)`."""
+
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        dtype = _shared_dtype(left, right)
+
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            operands = zip(arguments, signature.args, strict=True)
+            return emit(builder, dtype, *(_as_vector(context, builder, value, kind, dtype) for value, kind in operands))
+
+        return _VectorType(result or dtype)(left, right), build
+
+    @overload(function)
+    def choose(left: Any, right: Any) -> Any:
+        def implementation(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return None if _shared_dtype(left, right) is None else implementation
+
+
+def _arithmetic(for_integers: str, for_floats: str = "") -> Callable[..., Any]:
+    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+        if isinstance(dtype, types.Float):
+            return getattr(builder, for_floats)(left, right, flags=["contract"])
+        return getattr(builder, for_integers)(left, right)
+
+    return emit
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+        if isinstance(dtype, types.Float):
+            return builder.fcmp_ordered(symbol, left, right)
+        return (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)(symbol, left, right)
+
+    return emit
+
+
+def _extreme(symbol: str) -> Callable[..., Any]:
+    return lambda builder, dtype, left, right: builder.select(
+        _comparison(symbol)(builder, dtype, left, right), left, right
+    )
+
+
+for _function, _emit in {
+    operator.add: _arithmetic("add", "fadd"),
+    operator.iadd: _arithmetic("add", "fadd"),
+    operator.sub: _arithmetic("sub", "fsub"),
+    operator.mul: _arithmetic("mul", "fmul"),
+    operator.truediv: _arithmetic("sdiv", "fdiv"),
+    operator.and_: _arithmetic("and_"),
+    operator.or_: _arithmetic("or_"),
+    operator.lshift: _arithmetic("shl"),
+    operator.rshift: _arithmetic("ashr"),
+    min: _extreme("<"),
+    max: _extreme(">"),
+}.items():
+    _define(_function, _emit)
+for _symbol, _function in {">": operator.gt, ">=": operator.ge, "<": operator.lt, "==": operator.eq}.items():
+    _define(_function, _comparison(_symbol), types.boolean)
