@@ -75,6 +75,21 @@ def bind_rotations(human: MakeHuman, vertices: np.ndarray) -> np.ndarray:
     return world
 
 
+def place_spine(points: np.ndarray, model: np.ndarray) -> np.ndarray:
+    """`points` with the spine's joints where `model` has them, between its pelvis and neck. Linear in `points`.
+
+    MakeHuman's cubes for these joints follow the breasts, and would make women bend about the breastbone.
+    """
+    spine = [Joint.LOWER_BACK, Joint.SPINE, Joint.CHEST]
+    frames = []
+    for each in (model, points):
+        up = each[Joint.NECK] - each[Joint.PELVIS]
+        frames.append(np.stack([up, np.cross([1, 0, 0], up)]))
+    placed = points.copy()
+    placed[spine] = points[Joint.PELVIS] + (model[spine] - model[Joint.PELVIS]) @ np.linalg.pinv(frames[0]) @ frames[1]
+    return placed
+
+
 def bake_template(human: MakeHuman) -> None:
     by_sex = {sex: shapes(human, sex) for sex in ("female", "male")}
     neutral = (by_sex["female"]["mean"] + by_sex["male"]["mean"]) / 2
@@ -93,7 +108,8 @@ def bake_template(human: MakeHuman) -> None:
     arrays["bind_world"] = bind_rotations(human, neutral)
     for sex, named in by_sex.items():
         for name, shape in named.items():
-            rows = np.concatenate([human.points(shape), shape[kept]])
+            points = place_spine(human.points(shape), human.points(by_sex["male"]["mean"]))
+            rows = np.concatenate([points, shape[kept]])
             arrays[f"{sex}_{name}"] = np.round(rows / SHAPE_STEP_M).astype(np.int16)
     np.savez_compressed(preset_path("bodies/template.npz"), **arrays)
     print(f"{len(kept)} vertices, {len(triangles)} triangles")
