@@ -1,0 +1,43 @@
+"""Fitting the skinned body to one frame (Taylor et al. 2012; Pons-Moll et al.)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from poselab_core.estimation.fit_descent import Problem
+from poselab_core.estimation.fit_model import LOG_SCALE, empty_posture, fit_model, pose_bones
+from poselab_core.estimation.fit_observation import observe
+from poselab_core.estimation.fit_search import search
+from poselab_core.estimation.proposals import Evidence
+from poselab_core.poses.prior import PosePrior
+
+
+class FittedPose(NamedTuple):
+    """The reference body, scaled and posed in camera space."""
+
+    rotations: np.ndarray
+    """(20, 4) float32; the pelvis's turns the T-pose into camera space."""
+    pelvis_m: np.ndarray
+    """(3,)"""
+    scale: float
+    points: np.ndarray
+    """(25, 3) float32 joints and landmarks in camera metres."""
+    confidence: np.ndarray
+    """(25,) from 0 to 1."""
+    cost: float
+    state: np.ndarray
+    """All parameters (see `fit_model`), from which the next frame's fit can start."""
+
+
+def fit_body(evidence: Evidence, prior: PosePrior, start: FittedPose | None = None) -> FittedPose | None:
+    """The pose that best explains a frame. `start` is the previous frame's, for tracking."""
+    model, posture = fit_model(), empty_posture()
+    found = search(Problem(model, prior, observe(evidence, model)), None if start is None else start.state)
+    state, points = found.states[0], found.points[0].astype(np.float32)
+    pose_bones(model.shapes.offsets, state, posture)
+    chances = np.exp((found.costs[0] - found.costs) / 3)
+    confidence = (chances @ (np.linalg.norm(found.points - points, axis=2) < 0.1) / chances.sum()).astype(np.float32)
+    return FittedPose(
+        posture.rotations, points[0], math.exp(state[LOG_SCALE]), points, confidence, float(found.costs[0]), state
+    )

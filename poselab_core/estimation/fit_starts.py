@@ -1,0 +1,91 @@
+"""Where descents start: the training poses that best agree with the forest's votes."""
+
+import math
+
+import numpy as np
+
+from poselab_core.estimation.fit_model import ANGLES, LOG_SCALE, PARAMETER_COUNT
+from poselab_core.jit import kernel
+from poselab_core.poses.prior import PosePrior
+from poselab_core.skeleton.joints import Joint
+
+_MATCHED = np.array(
+    [Joint.HEAD_CENTER, Joint.NECK]
+    + [
+        Joint[f"{side}_{name}"]
+        for side in ("LEFT", "RIGHT")
+        for name in ("SHOULDER", "ELBOW", "WRIST", "HIP", "KNEE", "ANKLE")
+    ]
+)
+_SHORTLIST = 256
+
+
+@kernel
+def _match_examples(
+    points: np.ndarray, size: np.float32, modes: np.ndarray, weights: np.ndarray, reach_m: float
+) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    """Each example's agreement (E,) with the modes, and the pelvis position (3, E) at which it has it."""
+    count = points.shape[2]
+    x, y, z = np.zeros(count, np.float32), np.zeros(count, np.float32), np.zeros(count, np.float32)
+    agreement = np.zeros(count, np.float32)
+    # The first round has no reach, and so centres each example on the votes; the others are steps of mean shift.
+    for sharpness in (np.float32(0), np.float32(0.5 / reach_m**2), np.float32(1 / reach_m**2)):
+        sum_x, sum_y, sum_z = np.zeros(count, np.float32), np.zeros(count, np.float32), np.zeros(count, np.float32)
+        agreement = np.full(count, 1e-12, np.float32)
+        for point in _MATCHED:
+            own_x, own_y, own_z = points[point, 0], points[point, 1], points[point, 2]
+            for mode in range(modes.shape[1] if sharpness else 1):
+                weight = np.float32(weights[point, mode])
+                if weight < 0.05:
+                    continue
+                mode_x, mode_y = np.float32(modes[point, mode, 0]), np.float32(modes[point, mode, 1])
+                mode_z = np.float32(modes[point, mode, 2])
+                for example in range(count):
+                    dx = mode_x - size * own_x[example] - x[example]
+                    dy = mode_y - size * own_y[example] - y[example]
+                    dz = mode_z - size * own_z[example] - z[example]
+                    share = weight / (np.float32(1) + sharpness * (dx * dx + dy * dy + dz * dz))
+                    agreement[example] += share
+                    sum_x[example] += share * dx
+                    sum_y[example] += share * dy
+                    sum_z[example] += share * dz
+        for example in range(count):
+            x[example] += sum_x[example] / agreement[example]
+            y[example] += sum_y[example] / agreement[example]
+            z[example] += sum_z[example] / agreement[example]
+    return agreement, (x, y, z)
+
+
+@kernel
+def _distinct(points: np.ndarray, ranked: np.ndarray, count: int, apart_m: float) -> np.ndarray:
+    """The first `count` of the ranked examples whose points lie, in the root mean square, `apart_m` from each other."""
+    kept, found = np.empty(count, np.int64), 0
+    for example in ranked:
+        nearest = np.inf
+        for other in kept[:found]:
+            squared = 0.0
+            for point in _MATCHED:
+                for axis in range(3):
+                    squared += (points[point, axis, example] - points[point, axis, other]) ** 2
+            nearest = min(nearest, squared)
+        if nearest > len(_MATCHED) * apart_m**2:
+            kept[found] = example
+            found += 1
+            if found == count:
+                break
+    return kept[:found]
+
+
+def example_starts(
+    prior: PosePrior, modes: np.ndarray, weights: np.ndarray, count: int, reach_m: float, apart_m: float
+) -> np.ndarray:
+    """Up to `count` states (H, P) that differ from each other, the best match first."""
+    log_scale = float(prior.means[:, -1].mean())
+    agreement, pelvis = _match_examples(prior.example_points, np.float32(math.exp(log_scale)), modes, weights, reach_m)
+    shortlist = np.argpartition(-agreement, min(_SHORTLIST, len(agreement) - 1))[:_SHORTLIST]
+    chosen = _distinct(prior.example_points, shortlist[np.argsort(-agreement[shortlist])], count, apart_m)
+    states = np.zeros((len(chosen), PARAMETER_COUNT))
+    states[:, :ANGLES] = np.column_stack([axis[chosen] for axis in pelvis])
+    states[:, ANGLES:LOG_SCALE] = prior.example_angles[chosen].reshape(len(chosen), -1)
+    states[:, LOG_SCALE] = log_scale
+    return states
