@@ -10,9 +10,10 @@ from poselab_core.body.parts import template_labels
 from poselab_core.body.settings import BodyShape
 from poselab_core.body.shapes import body_group, build_body
 from poselab_core.body.skinning import Body, PosedBody, pose_body
+from poselab_core.imaging.blemishes import capture
 from poselab_core.imaging.camera import Intrinsics, sensor_intrinsics, to_camera
 from poselab_core.imaging.clothing import dress, garment_bulk
-from poselab_core.imaging.noise import Noise, sense
+from poselab_core.imaging.noise import Noise
 from poselab_core.imaging.rasteriser import blank_canvas, clear, draw_body, make_tags
 from poselab_core.imaging.settings import RenderSettings
 from poselab_core.imaging.shots import Exposures, Shots
@@ -60,7 +61,7 @@ def _expose(
         posed, rotations[shot] = stage_shot(body, shapes, bulk, limits, shots, shot)
         points[shot] = to_camera(shots.world_to_camera[shot], posed.points)
         draw_body(canvas, intrinsics, to_camera(shots.world_to_camera[shot], posed.vertices), body.triangles, tags)
-        records.append(sense(canvas, intrinsics, noise, shots.noise_seed[shot]))
+        records.append(capture(canvas, intrinsics, noise, shots, shot, posed.points))
         clear(canvas)
     return records
 

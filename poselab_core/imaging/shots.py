@@ -15,6 +15,9 @@ from poselab_core.skeleton.rotations import mirror_poses
 IMAGES_PER_BODY = 16
 """Consecutive images share a body, so that an engine changes bodies seldom."""
 
+_FLOOR_SHARE = 0.6
+"""The other images keep the whole body and nothing else, as a rendered or carefully masked frame does."""
+
 _PAPER_HEADINGS_DEG = np.array([0.0, 30.0, -30.0])
 
 
@@ -32,6 +35,11 @@ class Shots(NamedTuple):
     world_to_camera: np.ndarray
     """(N, 3, 4) float32; the pelvis stands above the world's origin."""
     noise_seed: np.ndarray
+    floor_loss_m: np.ndarray
+    """Readings lower than this are lost; if it is negative, scraps of floor stay. See `blemishes` for these four."""
+    chair: np.ndarray
+    hair_loss: np.ndarray
+    smooth_edges: np.ndarray
 
     def rows(self, rows: slice) -> "Shots":
         return Shots(*(column[rows] for column in self))
@@ -70,9 +78,7 @@ def _pose_pools(library: PoseLibrary, settings: RenderSettings) -> list[np.ndarr
     if settings.balance_types:
         eligible = (library.pose_type != 2) | leans_or_raises_leg(library.joints)
         pools = [np.flatnonzero(eligible & (library.pose_type == pose_type)) for pose_type in (1, 2, 3)]
-        for pose_type, pool in enumerate(pools, 1):
-            if not len(pool):
-                raise PoseLabError(f"the library has no pose of Type {'I' * pose_type}, so types cannot be balanced")
+        pools = [pool for pool in pools if len(pool)] or [np.arange(len(library))]
     random = np.random.default_rng(settings.seed)
     return [random.permutation(pool) for pool in pools]
 
@@ -109,7 +115,16 @@ class ShotPlanner:
             clothing_m=random.uniform(0, settings.clothing_cm / 100, count).astype(np.float32),
             world_to_camera=self._cameras(joints, np.radians(heading_deg), random),
             noise_seed=random.integers(0, 2**32, count),
+            **self._blemishes(count, random),
         )
+
+    def _blemishes(self, count: int, random: np.random.Generator) -> dict[str, np.ndarray]:
+        settings, imperfect = self.settings, self.settings.noise != "none"
+        floor_loss_m = random.uniform(-1, 1, count) * settings.floor_loss_cm / 100
+        shares = {"chair": settings.chairs, "hair_loss": settings.hair_loss, "smooth_edges": settings.smooth_edges}
+        return {name: (random.random(count) < share) & imperfect for name, share in shares.items()} | {
+            "floor_loss_m": (floor_loss_m * (random.random(count) < _FLOOR_SHARE) * imperfect).astype(np.float32)
+        }
 
     def _cameras(self, joints: np.ndarray, heading_rad: np.ndarray, random: np.random.Generator) -> np.ndarray:
         settings, count = self.settings, len(joints)
