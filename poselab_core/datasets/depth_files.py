@@ -21,7 +21,7 @@ _NO_READING_MM = 65535
 """Sensors that do not write zero for a missing reading write the largest number."""
 
 _PLAUSIBLE_M = (0.1, 60.0)
-"""Where a frame's median depth can lie. The ends differ by less than a thousand, so metres never pass for millimetres."""
+"""Where a frame's median depth can lie. The ends are under a thousandfold apart, so no unit passes for the other."""
 
 _NOT_DEPTH = "which has lost the distances; record 16-bit or float depth"
 

@@ -91,7 +91,7 @@ def _loosely(name: str) -> str:
 
 
 def read_joints(path: Path, frame_names: Sequence[str]) -> np.ndarray:
-    """(N, 25, 3) float32 points of these frames, NaN where the file lists none. Rows of other frames are passed over."""
+    """(N, 25, 3) float32 points of these frames, NaN where the file lists none. Other frames' rows are passed over."""
     frames = {_loosely(name): index for index, name in enumerate(frame_names)}
     if len(frames) < len(frame_names):
         frames = {}

@@ -1,5 +1,6 @@
 """The large flat surfaces of a room, the floor first among them, from one depth frame."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from scipy import ndimage
 from poselab_core.hashing import random_below
 from poselab_core.imaging.camera import Intrinsics, unproject
 from poselab_core.jit import kernel
+
+FLOOR, FLAT = 1, 2
 
 _SURVEY_FOCAL_PX = 90
 """Planes are sought in a thinned image of about this focal length: a sample every 3 cm at 3 m."""
@@ -22,6 +25,12 @@ _SCORED_SAMPLES = 1200
 
 _SMALLEST_PLANE_M2 = 0.7
 """More than the flat share of anyone's front or back."""
+
+_SMALLEST_FLOOR_M2 = 0.3
+"""A level camera may see no more than a strip. Having nothing under it tells a floor from a person's back."""
+
+_WALL_SLACK = 2.2
+"""Sensors bend a far wall by more than their noise."""
 
 _STEEPEST_FLOOR = np.cos(np.radians(55))
 """A camera that looks down further than this sees the floor as a wall, which is removed all the same."""
@@ -39,8 +48,8 @@ class Plane(NamedTuple):
 
 class Surfaces(NamedTuple):
     floor: Plane | None
-    flat: np.ndarray
-    """(H, W) bool: readings on or under the floor, or on a wall or a large flat piece of furniture."""
+    kinds: np.ndarray
+    """(H, W) uint8: `FLOOR` on or under the floor, `FLAT` on a wall or large flat furniture, and otherwise 0."""
 
 
 @kernel
@@ -50,9 +59,9 @@ def depth_tolerance_m(depth_m: float) -> float:
 
 
 @kernel
-def _thickness_m(offset_m: float, depth_m: float) -> float:
+def _thickness_m(offset_m: float, depth_m: float, slack: float) -> float:
     """Half the thickness of a plane as a sensor sees it. An error along a grazing ray hardly leaves the plane."""
-    return 0.02 + depth_tolerance_m(depth_m) * offset_m / depth_m
+    return 0.02 + slack * depth_tolerance_m(depth_m) * offset_m / depth_m
 
 
 @kernel
@@ -91,7 +100,7 @@ def _support(points: np.ndarray, normals: np.ndarray, plane: Plane) -> np.ndarra
     inliers = np.empty(len(points), np.bool_)
     for sample in range(len(points)):
         near = abs(_dot(points[sample], plane.normal) + plane.offset_m) < _thickness_m(
-            plane.offset_m, points[sample, 2]
+            plane.offset_m, points[sample, 2], 1.0
         )
         inliers[sample] = near & (_dot(normals[sample], plane.normal) > _ALIGNED)
     return inliers
@@ -143,7 +152,7 @@ def _largest_plane(points: np.ndarray, normals: np.ndarray, seed: int) -> Plane:
 
 
 @kernel
-def _sides(depth_mm: np.ndarray, intrinsics: Intrinsics, plane: Plane) -> np.ndarray:
+def _sides(depth_mm: np.ndarray, intrinsics: Intrinsics, plane: Plane, slack: float) -> np.ndarray:
     """(H, W) int8: 1 in front of the plane or without a reading, 0 on it, -1 behind it."""
     sides = np.ones(depth_mm.shape, np.int8)
     across = (np.arange(intrinsics.width) - intrinsics.cx) / intrinsics.fx * plane.normal[0]
@@ -151,51 +160,80 @@ def _sides(depth_mm: np.ndarray, intrinsics: Intrinsics, plane: Plane) -> np.nda
         down = (row - intrinsics.cy) / intrinsics.fy * plane.normal[1] + plane.normal[2]
         for column in range(intrinsics.width):
             depth = max(depth_mm[row, column] * 0.001, 1e-6)
-            height, thickness = depth * (across[column] + down) + plane.offset_m, _thickness_m(plane.offset_m, depth)
+            height, thickness = (
+                depth * (across[column] + down) + plane.offset_m,
+                _thickness_m(plane.offset_m, depth, slack),
+            )
             sides[row, column] = np.int8(height > thickness) - np.int8(height < -thickness)
     return sides
 
 
+class _Survey:
+    """A thinned frame's points and normals, from which planes are taken one by one."""
+
+    def __init__(self, depth_mm: np.ndarray, intrinsics: Intrinsics) -> None:
+        self.step = max(round(intrinsics.fx / _SURVEY_FOCAL_PX), 1)
+        self.depth_mm = np.ascontiguousarray(depth_mm[:: self.step, :: self.step])
+        height, width = self.depth_mm.shape
+        self.lens = Intrinsics(width, height, *(value / self.step for value in intrinsics[2:]))
+        self.points = unproject(self.depth_mm, self.lens).astype(np.float32)
+        self.normals = _normals(self.points)
+        self.free = self.normals.any(axis=2)
+
+    def planes(self, among: np.ndarray, smallest_m2: float) -> Iterator[tuple[Plane, np.ndarray, float]]:
+        """Planes of free samples, roughly the largest first, each with its support and its area."""
+        among = among.copy()
+        for attempt in range(_MAX_PLANES):
+            among &= self.free
+            points, normals = self.points[among], self.normals[among]
+            if len(points) < 20:
+                return
+            few = slice(None, None, len(points) // _SCORED_SAMPLES + 1)
+            plane = _largest_plane(points[few].copy(), normals[few].copy(), attempt)
+            support = np.zeros_like(among)
+            support[among] = _support(points, normals, plane)
+            area_m2 = _area(self.points[support], plane) / (self.lens.fx * self.lens.fy)
+            if area_m2 < smallest_m2 / 2:
+                return
+            among &= ~support
+            if area_m2 >= smallest_m2:
+                yield plane, support, area_m2
+
+    def is_boundary(self, plane: Plane) -> bool:
+        behind = _sides(self.depth_mm, self.lens, plane, _WALL_SLACK) < 0
+        return np.count_nonzero(behind) < _BOUNDARY_LEAK * np.count_nonzero(self.depth_mm)
+
+
+def _find_floor(survey: _Survey) -> Plane | None:
+    facing_up = -survey.normals[..., 1] > _STEEPEST_FLOOR
+    for plane, _, _ in survey.planes(facing_up, _SMALLEST_FLOOR_M2):
+        if -plane.normal[1] > _STEEPEST_FLOOR and survey.is_boundary(plane):
+            return plane
+    return None
+
+
 def find_surfaces(depth_mm: np.ndarray, intrinsics: Intrinsics) -> Surfaces:
     """The floor, if it is in view, and every reading that belongs to a plane too large to be part of a person."""
-    step = max(round(intrinsics.fx / _SURVEY_FOCAL_PX), 1)
-    coarse_mm = np.ascontiguousarray(depth_mm[::step, ::step])
-    lens = Intrinsics(coarse_mm.shape[1], coarse_mm.shape[0], *(value / step for value in intrinsics[2:]))
-    points = unproject(coarse_mm, lens).astype(np.float32)
-    normals = _normals(points)
-    free, readings = normals.any(axis=2), np.count_nonzero(coarse_mm)
-    flat, floors = np.zeros(depth_mm.shape, np.bool_), []
-    for attempt in range(_MAX_PLANES):
-        free_points, free_normals = points[free], normals[free]
-        if len(free_points) < 30:
-            break
-        few = slice(None, None, len(free_points) // _SCORED_SAMPLES + 1)
-        plane = _largest_plane(free_points[few].copy(), free_normals[few].copy(), attempt)
-        support = np.zeros_like(free)
-        support[free] = _support(free_points, free_normals, plane)
-        area_m2 = _area(points[support], plane) / (lens.fx * lens.fy)
-        if area_m2 < _SMALLEST_PLANE_M2 / 2:
-            break
-        free &= ~support
-        if area_m2 < _SMALLEST_PLANE_M2:
-            continue
-        sides = _sides(depth_mm, intrinsics, plane)
-        bounds_room = np.count_nonzero(sides[::step, ::step] < 0) < _BOUNDARY_LEAK * readings
-        if bounds_room:
-            flat |= sides <= 0
-            free &= ~flat[::step, ::step]
-            if -plane.normal[1] > _STEEPEST_FLOOR:
-                floors.append((area_m2, plane))
+    survey = _Survey(depth_mm, intrinsics)
+    step, kinds = survey.step, np.zeros(depth_mm.shape, np.uint8)
+    floor = _find_floor(survey)
+    if floor:
+        kinds[_sides(depth_mm, intrinsics, floor, 1.0) <= 0] = FLOOR
+        survey.free &= kinds[::step, ::step] == 0
+    for plane, support, area_m2 in survey.planes(survey.free, _SMALLEST_PLANE_M2):
+        if survey.is_boundary(plane):
+            flat = _sides(depth_mm, intrinsics, plane, _WALL_SLACK) <= 0
         else:
-            patches = _large_patches(support, points, plane, _SMALLEST_PLANE_M2 / 2 * lens.fx * lens.fy)
-            patches = patches.repeat(step, axis=0).repeat(step, axis=1)
-            flat |= (sides == 0) & patches[: intrinsics.height, : intrinsics.width]
-    return Surfaces(max(floors, key=lambda floor: floor[0])[1] if floors else None, flat)
+            patches = _large_patches(support, area_m2).repeat(step, axis=0).repeat(step, axis=1)
+            flat = (_sides(depth_mm, intrinsics, plane, 1.0) == 0) & patches[: intrinsics.height, : intrinsics.width]
+        kinds[flat & (kinds == 0)] = FLAT
+        survey.free &= ~flat[::step, ::step]
+    return Surfaces(floor, kinds)
 
 
-def _large_patches(support: np.ndarray, points: np.ndarray, plane: Plane, smallest: float) -> np.ndarray:
+def _large_patches(support: np.ndarray, area_m2: float) -> np.ndarray:
     """Where a plane that ends inside the room really is: beyond that, it would cut through the person."""
     patches, _ = ndimage.label(support)
     sizes = np.bincount(patches[support])
-    large = np.flatnonzero(sizes * _area(points[support], plane) / sizes.sum() > smallest)
+    large = np.flatnonzero(sizes * area_m2 / sizes.sum() > _SMALLEST_PLANE_M2 / 2)
     return ndimage.maximum_filter(np.isin(patches, large), 2 * _NORMAL_REACH + 3)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poselab_core.estimation.floor import Plane, depth_tolerance_m, find_surfaces
+from poselab_core.estimation.floor import FLAT, Plane, depth_tolerance_m, find_surfaces
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.jit import kernel
 
@@ -12,18 +12,25 @@ _SMALLEST_BODY_M2, _LARGEST_BODY_M2 = 0.1, 1.7
 """Silhouettes: from someone seen from straight above to a large person with the chair that they sit on."""
 
 _LONGEST_BODY_M = 3.2
-_LARGEST_LIMB_M2 = 0.2
+_LARGEST_FOREARM_M2, _USUAL_BODY_M2 = 0.08, 0.85
 
 _STEP_M = 0.05
 """Neighbouring readings further apart than this, the sensor's noise and a steep slope are on different things."""
 
-_LIMB_BEFORE_M, _LIMB_BEHIND_M = 0.65, 0.3
-"""How far a limb whose root is hidden may lie before, or behind, the part of the body that it borders in the image."""
+_HAND_BEFORE_M, _LIMB_APART_M = 0.7, 0.4
+"""How far a limb whose root is hidden may lie from the part of the body that it borders in the image."""
 
 _HOLE_M = 0.06
 """Shadows and dark cloth leave holes; pieces still border each other across one this wide."""
 
+_CROWDED_M2, _SECOND_CUT = 1.0, 4.0
+"""A figure this large may be a person against furniture, so it is cut again at steps this many times smaller."""
+
+_SPECK_M2 = 0.004
 _MAX_FIGURES = 6
+
+_CLEAR, _HIDDEN, _FLUSH = range(3)
+"""An outline stands clear of what is behind it, is hidden by something nearer or the frame, or runs into a wall."""
 
 
 class Figure(NamedTuple):
@@ -34,8 +41,8 @@ class Figure(NamedTuple):
     area_m2: float
     centre: np.ndarray
     """(3,) in camera metres."""
-    framed: float
-    """The share of its outline that is not the image's border."""
+    promise: float
+    """Larger for a figure of a grown person's size whose outline stands clear of what is behind it."""
 
 
 class Room(NamedTuple):
@@ -73,7 +80,7 @@ def _changed(depth_mm: np.ndarray, empty_mm: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _connect(depth_mm: np.ndarray, intrinsics: Intrinsics) -> _Pieces:
+def _connect(depth_mm: np.ndarray, intrinsics: Intrinsics, strictness: float) -> _Pieces:
     """Flood fill across neighbours of about the same depth."""
     height, width = depth_mm.shape
     image, stack = np.zeros((height, width), np.int32), np.empty((height * width, 2), np.int16)
@@ -88,7 +95,7 @@ def _connect(depth_mm: np.ndarray, intrinsics: Intrinsics) -> _Pieces:
                 waiting -= 1
                 row, column = stack[waiting, 0], stack[waiting, 1]
                 depth = depth_mm[row, column] / 1000
-                step = _STEP_M + depth_tolerance_m(depth) + 2 * depth / intrinsics.fx
+                step = depth_tolerance_m(depth) + (_STEP_M + 2 * depth / intrinsics.fx) / strictness
                 for y, x in (
                     (row - 1, column + 0),
                     (row + 1, column + 0),
@@ -130,8 +137,51 @@ def _borders(depth_mm: np.ndarray, image: np.ndarray, focal_px: float) -> list[t
 
 
 @kernel
-def _assemble(depth_mm: np.ndarray, pieces: _Pieces, intrinsics: Intrinsics) -> np.ndarray:
-    """For each piece, the piece that leads its figure: limbs cut off by an occlusion or a hole rejoin their body."""
+def _tally_outlines(depth_mm: np.ndarray, image: np.ndarray, kinds: np.ndarray, tally: np.ndarray) -> None:
+    """Add to `tally` (P, 3) what lies beyond each end of each piece's runs along the rows."""
+    height, width = image.shape
+    for row in range(height):
+        for column in range(width):
+            piece = image[row, column]
+            for direction in (-1, 1):
+                beyond = column + direction
+                if piece == 0 or (0 <= beyond < width and image[row, beyond] == piece):
+                    continue
+                while 0 <= beyond < width and depth_mm[row, beyond] == 0:
+                    beyond += direction
+                depth = depth_mm[row, column] / 1000
+                if not 0 <= beyond < width:
+                    tally[piece, _CLEAR if abs(beyond - column) > width // 30 + 1 else _HIDDEN] += 1
+                elif image[row, beyond] != piece:
+                    behind_m, step_m = depth_mm[row, beyond] / 1000 - depth, _STEP_M + depth_tolerance_m(depth)
+                    if behind_m > step_m:
+                        tally[piece, _CLEAR] += 1
+                    elif behind_m < -step_m:
+                        tally[piece, _HIDDEN] += 1
+                    elif kinds[row, beyond] == FLAT:
+                        tally[piece, _FLUSH] += 1
+
+
+def _outlines(depth_mm: np.ndarray, image: np.ndarray, kinds: np.ndarray, count: int) -> np.ndarray:
+    """(P, 3) the shares of each piece's outline that are `_CLEAR`, `_HIDDEN` and `_FLUSH`."""
+    tally = np.zeros((count, 3))
+    _tally_outlines(depth_mm, image, kinds, tally)
+    _tally_outlines(depth_mm.T.copy(), image.T.copy(), kinds.T.copy(), tally)
+    return tally / np.maximum(tally.sum(axis=1, keepdims=True), 1)
+
+
+@kernel
+def _belong_together(body_m2: float, limb_m2: float, behind_m: float) -> bool:
+    if limb_m2 < _SPECK_M2 and behind_m > 2 * _STEP_M:
+        return False
+    if limb_m2 < _LARGEST_FOREARM_M2:
+        return -_HAND_BEFORE_M < behind_m < _LIMB_APART_M and body_m2 < _LARGEST_BODY_M2
+    return abs(behind_m) < _LIMB_APART_M and body_m2 + limb_m2 < _USUAL_BODY_M2
+
+
+@kernel
+def _assemble(depth_mm: np.ndarray, pieces: _Pieces, loose: np.ndarray, intrinsics: Intrinsics) -> np.ndarray:
+    """For each piece, the one that leads its figure: `loose` limbs, cut off by an occlusion or a hole, rejoin a body."""
     borders = _borders(depth_mm, pieces.image, intrinsics.fx)
     borders += _borders(depth_mm.T.copy(), pieces.image.T.copy(), intrinsics.fy)
     leader, area_m2 = np.arange(len(pieces.area_m2)), pieces.area_m2.copy()
@@ -144,8 +194,7 @@ def _assemble(depth_mm: np.ndarray, pieces: _Pieces, intrinsics: Intrinsics) -> 
             limb = leader[limb]
         if area_m2[body] < area_m2[limb]:
             body, limb, behind_m = limb, body, -behind_m
-        within_reach = -_LIMB_BEFORE_M < behind_m < _LIMB_BEHIND_M and area_m2[limb] < _LARGEST_LIMB_M2
-        if body != limb and within_reach and area_m2[body] < _LARGEST_BODY_M2:
+        if body != limb and loose[limb] and _belong_together(area_m2[body], area_m2[limb], behind_m):
             leader[limb] = body
             area_m2[body] += area_m2[limb]
     for piece in range(len(leader)):
@@ -154,26 +203,31 @@ def _assemble(depth_mm: np.ndarray, pieces: _Pieces, intrinsics: Intrinsics) -> 
     return leader
 
 
-def _figure(depth_mm: np.ndarray, mask: np.ndarray, area_m2: float, centre: np.ndarray) -> Figure:
-    cut = sum(
-        np.count_nonzero(edge) for edge in (mask[:2].any(0), mask[-2:].any(0), mask[:, :2].any(1), mask[:, -2:].any(1))
-    )
-    outline = 2 * (np.count_nonzero(mask.any(axis=0)) + np.count_nonzero(mask.any(axis=1)))
-    return Figure(depth_mm * mask, area_m2, centre, 1 - cut / outline)
+def _cut_figures(
+    depth_mm: np.ndarray, standing_mm: np.ndarray, kinds: np.ndarray, intrinsics: Intrinsics, strictness: float
+) -> tuple[list[Figure], np.ndarray]:
+    """The figures among the readings `standing_mm`, and the readings of those too large for one person alone."""
+    pieces = _connect(standing_mm, intrinsics, strictness)
+    outlines = _outlines(depth_mm, pieces.image, kinds, len(pieces.area_m2))
+    leader = _assemble(standing_mm, pieces, outlines[:, _FLUSH] <= outlines[:, _CLEAR], intrinsics)
+    image = leader.astype(np.int32)[pieces.image]
+    area_m2 = np.bincount(leader, pieces.area_m2, len(leader))
+    clear = _outlines(depth_mm, image, kinds, len(leader))[:, _CLEAR]
+    promise = np.minimum(area_m2, 0.5) * clear**2
+    sized = np.flatnonzero((area_m2 > _SMALLEST_BODY_M2) & (area_m2 < _LARGEST_BODY_M2))
+    figures = []
+    for piece in sized[np.argsort(-promise[sized], kind="stable")[:_MAX_FIGURES]]:
+        low, high = pieces.low[leader == piece].min(axis=0), pieces.high[leader == piece].max(axis=0)
+        if (high - low).max() < _LONGEST_BODY_M:
+            figures.append(Figure(depth_mm * (image == piece), area_m2[piece], (low + high) / 2, promise[piece]))
+    return figures, depth_mm * (area_m2 > _CROWDED_M2)[image]
 
 
 def survey_room(depth_mm: np.ndarray, intrinsics: Intrinsics, empty_mm: np.ndarray | None = None) -> Room:
     """The floor and the figures of a uint16 frame. `empty_mm` is the same view with nobody in it."""
-    floor, flat = find_surfaces(depth_mm, intrinsics)
-    standing_mm = depth_mm * (~flat if empty_mm is None else ~flat & _changed(depth_mm, empty_mm))
-    pieces = _connect(standing_mm, intrinsics)
-    leader = _assemble(standing_mm, pieces, intrinsics)
-    area_m2 = np.bincount(leader, pieces.area_m2)
-    figures = []
-    for piece in np.flatnonzero((area_m2 > _SMALLEST_BODY_M2) & (area_m2 < _LARGEST_BODY_M2)):
-        members = leader == piece
-        low, high = pieces.low[members].min(axis=0), pieces.high[members].max(axis=0)
-        if (high - low).max() < _LONGEST_BODY_M:
-            figures.append(_figure(depth_mm, members[pieces.image], area_m2[piece], (low + high) / 2))
-    figures.sort(key=lambda figure: -min(figure.area_m2, 0.6) * figure.framed**4)
-    return Room(floor, figures[:_MAX_FIGURES])
+    floor, kinds = find_surfaces(depth_mm, intrinsics)
+    standing_mm = depth_mm * (kinds == 0 if empty_mm is None else (kinds == 0) & _changed(depth_mm, empty_mm))
+    figures, crowded_mm = _cut_figures(depth_mm, standing_mm, kinds, intrinsics, 1.0)
+    if crowded_mm.any():
+        figures += _cut_figures(depth_mm, crowded_mm, kinds, intrinsics, _SECOND_CUT)[0]
+    return Room(floor, sorted(figures, key=lambda figure: -figure.promise)[:_MAX_FIGURES])
