@@ -1,0 +1,167 @@
+"""Line 1 of Algorithm 1: agglomerative clustering under limits on gap and dimension.
+
+The pair of clusters with the least max-distance is examined first. It merges if its min-distance is under the merge
+distance and the union stays within the dimension limit; if not, the next pair is examined. Two things make that fast:
+
+- Only clusters linked in a nearest-neighbour graph are paired. Small inputs get the complete graph, and so exactly
+  the literal algorithm's result.
+- A merge never lessens a max-distance, so a pair's old distance is a lower bound for its place in the queue. The true
+  one is worked out only if the pair reaches the front with both clusters still unmerged.
+"""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from poselab_core.jit import inlined, kernel
+from poselab_core.sampling.dimension import intrinsic_dimension
+from poselab_core.sampling.neighbours import Neighbours
+from poselab_core.sampling.vectors import VECTOR_SIZE, squared_distance
+
+LITERAL_UP_TO = 500
+_LINKS = 8
+_SPARE_STEPS = 5
+
+_BOUNDED, _MEASURED, _REFUSED = 0, 1, 2
+
+
+def link_count(pose_count: int) -> int:
+    """How many neighbours of each pose `cluster_poses` should be given."""
+    return pose_count if pose_count <= LITERAL_UP_TO else _LINKS
+
+
+class Limits(NamedTuple):
+    cell_size_m: float
+    max_dimension: int
+    lanczos_steps: int
+
+
+class Pairs(NamedTuple):
+    """The clusters linked to one cluster, as they were when it formed."""
+
+    others: np.ndarray
+    bounds: np.ndarray
+    """Squared max-distances, or less where only `_BOUNDED`."""
+    states: np.ndarray
+
+
+@kernel
+def _too_many_dimensions(vectors: np.ndarray, members: np.ndarray, limits: Limits) -> bool:
+    refused = limits.max_dimension + 1
+    if len(members) <= refused:
+        return False
+    return intrinsic_dimension(vectors, members, limits.cell_size_m, refused, limits.lanczos_steps) == refused
+
+
+@inlined
+def _max_distance(vectors: np.ndarray, these: np.ndarray, those: np.ndarray) -> np.float32:
+    """Squared."""
+    farthest = np.float32(0)
+    for this in these:
+        for that in those:
+            farthest = max(farthest, squared_distance(vectors, this, vectors, that))
+    return farthest
+
+
+@inlined
+def _root(merged_into: np.ndarray, cluster: int) -> int:
+    while merged_into[cluster] != cluster:
+        merged_into[cluster] = merged_into[merged_into[cluster]]
+        cluster = merged_into[cluster]
+    return cluster
+
+
+@kernel
+def _inherit(first: Pairs, second: Pairs, merged_into: np.ndarray, union: int, slot_of: np.ndarray) -> Pairs:
+    """The pairs of a union, from those of its halves. `slot_of` is scratch, all -1 before and after."""
+    room = len(first.others) + len(second.others)
+    others, bounds, known = np.empty(room, np.int32), np.zeros(room, np.float32), np.zeros(room, np.uint8)
+    count = 0
+    for half in (first, second):
+        for pair in range(len(half.others)):
+            other = _root(merged_into, half.others[pair])
+            if other == union:
+                continue
+            if slot_of[other] < 0:
+                slot_of[other], others[count] = count, other
+                count += 1
+            bounds[slot_of[other]] = max(bounds[slot_of[other]], half.bounds[pair])
+            known[slot_of[other]] += other == half.others[pair] and half.states[pair] != _BOUNDED
+    for pair in range(count):
+        slot_of[others[pair]] = -1
+        known[pair] = _MEASURED if known[pair] == 2 else _BOUNDED
+    return Pairs(others[:count], bounds[:count], known[:count])
+
+
+@inlined
+def _first_pair(pairs: Pairs, cluster: int, merged_into: np.ndarray) -> int:
+    """The least distant of the pairs that this cluster, as the younger of the two, is to examine; or -1."""
+    first = -1
+    for pair in range(len(pairs.others)):
+        other = pairs.others[pair]
+        waiting = other < cluster and merged_into[other] == other and pairs.states[pair] != _REFUSED
+        if waiting and (first < 0 or pairs.bounds[pair] < pairs.bounds[first]):
+            first = pair
+    return first
+
+
+@kernel
+def _agglomerate(vectors: np.ndarray, starts: np.ndarray, linked: np.ndarray, limits: Limits) -> np.ndarray:
+    count = len(vectors)
+    merged_into, slot_of = np.arange(2 * count), np.full(2 * count, -1)
+    distances, states = np.empty(len(linked), np.float32), np.full(len(linked), _MEASURED, np.uint8)
+    # No comprehensions here: after inlining one, numba drops the writes to `own`'s arrays as dead code.
+    members, pairs, queue = [], [], []
+    for pose in range(count):
+        start, end = starts[pose], starts[pose + 1]
+        for link in range(start, end):
+            distances[link] = squared_distance(vectors, pose, vectors, linked[link])
+        pairs.append(Pairs(linked[start:end], distances[start:end], states[start:end]))
+        members.append(np.full(1, pose, np.int32))
+        queue.append((np.float32(0), pose))
+    no_members, no_pairs = linked[:0], Pairs(linked[:0], distances[:0], states[:0])
+
+    while queue:
+        _, cluster = heapq.heappop(queue)
+        while merged_into[cluster] == cluster:
+            own = pairs[cluster]
+            pair = _first_pair(own, cluster, merged_into)
+            if pair < 0:
+                break
+            if queue and own.bounds[pair] > queue[0][0]:
+                heapq.heappush(queue, (own.bounds[pair], cluster))
+                break
+            other = own.others[pair]
+            if own.states[pair] == _BOUNDED:
+                own.bounds[pair] = _max_distance(vectors, members[cluster], members[other])
+                own.states[pair] = _MEASURED
+                continue
+            together = np.concatenate((members[cluster], members[other]))
+            if _too_many_dimensions(vectors, together, limits):
+                own.states[pair] = _REFUSED
+                continue
+            union = len(members)
+            merged_into[cluster] = merged_into[other] = union
+            members.append(together)
+            pairs.append(_inherit(own, pairs[other], merged_into, union, slot_of))
+            members[cluster] = members[other] = no_members
+            pairs[cluster] = pairs[other] = no_pairs
+            cluster = union
+    for pose in range(count):
+        merged_into[pose] = _root(merged_into, pose)
+    return merged_into[:count]
+
+
+def cluster_poses(
+    vectors: np.ndarray, neighbours: Neighbours, cell_size_m: float, merge_distance_m: float, max_dimension: int
+) -> np.ndarray:
+    """(N,) each pose's cluster, numbered from 0. `neighbours` holds `link_count` neighbours of each pose."""
+    poses, ranks = np.nonzero(neighbours.squared_m2 < merge_distance_m**2)
+    links = csr_array((np.ones(len(poses), bool), (poses, neighbours.rows[poses, ranks])), (len(vectors),) * 2)
+    links = links + links.T
+    steps = VECTOR_SIZE if len(vectors) <= LITERAL_UP_TO else max_dimension + 1 + _SPARE_STEPS
+    limits = Limits(float(cell_size_m), max_dimension, steps)
+    roots = _agglomerate(vectors, links.indptr.astype(np.int64), links.indices.astype(np.int32), limits)
+    return np.unique(roots, return_inverse=True)[1].astype(np.int32)

@@ -1,0 +1,140 @@
+"""Where the poses should go: the mix of types, weights by source, and likeness to examples."""
+
+from fnmatch import fnmatchcase
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+
+from poselab_core.errors import FileError, PoseLabError
+from poselab_core.poses.library import PoseLibrary, load_library
+from poselab_core.sampling.neighbours import distances_to
+from poselab_core.sampling.settings import ResampleSettings
+from poselab_core.sampling.vectors import pose_vectors, vectors_of
+from poselab_core.skeleton.joints import Joint
+from poselab_core.skeleton.rotations import mirror_poses
+
+TYPE_NAMES = ("Type I", "Type II", "Type III")
+
+BEST_MIX = np.array([0.33, 0.33, 0.34])
+
+_MOST_VARIANTS = 100
+"""Per captured pose, under the default mix: a few stray poses of a type must not become a third of the library."""
+
+
+class Steering(NamedTuple):
+    """Per pose, or per cell."""
+
+    types: np.ndarray
+    """0, 1 or 2."""
+    factors: np.ndarray
+    likeness: np.ndarray
+    """From 0 to 1."""
+
+    def select(self, rows: np.ndarray) -> "Steering":
+        return Steering(*(column[rows] for column in self))
+
+
+def _matches(source: str, pattern: str) -> bool:
+    """Whether a pattern fits a whole path, or a run of its folders and name, with or without the extension."""
+    path = PurePath(source.lower())
+    pattern = pattern.lower().strip("/")
+    texts = f"/{path.as_posix()}/", f"/{(path.parent / path.stem).as_posix()}/"
+    return any(f"/{pattern}/" in text or fnmatchcase(text, f"*/{pattern}/*") for text in texts)
+
+
+def source_factors(library: PoseLibrary, settings: ResampleSettings) -> np.ndarray:
+    """(N,) the product of the factors whose patterns match each pose's source."""
+    factors = np.ones(len(library.source_files) + 1)
+    for pattern, factor in settings.factors:
+        matched = [index for index, source in enumerate(library.source_files) if _matches(source, pattern)]
+        if not matched:
+            known = f"one is '{library.source_files[0]}'" if library.source_files else "the library names none"
+            raise PoseLabError(f"weights: '{pattern}' matches no source file; {known}")
+        factors[matched] *= factor
+    # Beyond a billion to one nothing changes, and products must stay finite.
+    return np.where(factors > 0, np.clip(factors, 1e-9, 1e9), 0)[library.source_index]
+
+
+def likeness(library: PoseLibrary, settings: ResampleSettings, workers: int | None) -> np.ndarray:
+    """(N,) a Gaussian of each pose's distance to the nearest example or its mirror image; 1 for the nearest pose."""
+    if settings.like is None:
+        return np.ones(len(library))
+    examples = load_library(settings.like)
+    if not len(examples):
+        raise FileError(settings.like, "holds no poses to steer towards")
+    mirrored = vectors_of(mirror_poses(examples.rotations), examples.joints[:, Joint.PELVIS, 2])
+    distances = distances_to(np.concatenate([pose_vectors(examples), mirrored]), pose_vectors(library), workers)
+    exponents = -2 * np.float64(distances / settings.like_radius_m) ** 2
+    return np.exp(np.maximum(exponents - exponents.max(), -30))
+
+
+def default_shares(type_counts: list[int], count: int) -> np.ndarray:
+    """`BEST_MIX` over the types that there are, with what scarce types cannot carry passed to the others."""
+    limits = np.array(type_counts) * max(_MOST_VARIANTS / count, 1 / sum(type_counts))
+    shares = BEST_MIX
+    for _ in BEST_MIX:
+        shares = np.minimum(shares, limits)
+        if (room := shares < limits).any():
+            shares = shares + (1 - shares.sum()) * room * BEST_MIX / BEST_MIX[room].sum()
+    return shares
+
+
+def _with_shares(weights: np.ndarray, types: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return weights * shares[types] / np.bincount(types, weights, 3)[types]
+
+
+def demand(
+    steering: Steering,
+    settings: ResampleSettings,
+    usual_shares: np.ndarray | None = None,
+    volumes: np.ndarray | None = None,
+) -> np.ndarray:
+    """Each row's part of the whole. Weights and examples shift the `usual_shares`, but not a stated mix."""
+    weights = np.ones(len(steering.types)) if volumes is None else volumes
+    if usual_shares is not None:
+        weights = _with_shares(weights, steering.types, usual_shares)
+    weights = weights * steering.factors
+    alike = weights * steering.likeness
+    weights = (1 - settings.like_share) * weights / weights.sum() + settings.like_share * alike / alike.sum()
+    return weights if settings.shares is None else _with_shares(weights, steering.types, np.array(settings.shares))
+
+
+def apportion(count: int, shares: np.ndarray) -> np.ndarray:
+    """Whole numbers in proportion to `shares` that sum to `count`, by largest remainder."""
+    exact = count * shares / shares.sum()
+    quotas = np.floor(exact).astype(np.int64)
+    quotas[np.argsort(quotas - exact, kind="stable")[: count - quotas.sum()]] += 1
+    return quotas
+
+
+def most_with_mix(available: np.ndarray, shares: np.ndarray) -> int:
+    """The largest count that the poses `available` of each type allow."""
+    return int(np.min(available[shares > 0] / shares[shares > 0]) + 1e-6)
+
+
+def out_of_reach(settings: ResampleSettings, available: np.ndarray, advice: str) -> PoseLabError:
+    """The error for a count that needs more than the poses `available` of each type."""
+    found = ", ".join(f"{count:,} of {name}" for count, name in zip(available, TYPE_NAMES, strict=True))
+    most = available.sum() if settings.shares is None else most_with_mix(available, np.array(settings.shares))
+    mix = "" if settings.shares is None else f" in the mix {settings.mix}"
+    return PoseLabError(
+        f"{settings.count:,} poses{mix} are out of reach: about {most:,} can be made ({found}); {advice}"
+    )
+
+
+def choose(weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """`count` different indices, drawn in proportion to `weights`."""
+    return np.argsort(random.exponential(size=len(weights)) / weights)[:count]
+
+
+def trim_to_mix(library: PoseLibrary, settings: ResampleSettings, random: np.random.Generator) -> PoseLibrary:
+    """As many of the poses as the stated mix allows."""
+    if settings.shares is None:
+        return library
+    available, shares = np.array(library.type_counts()), np.array(settings.shares)
+    quotas = apportion(most_with_mix(available, shares), shares)
+    rows = [
+        random.permutation(np.flatnonzero(library.pose_type == kind + 1))[:quota] for kind, quota in enumerate(quotas)
+    ]
+    return library.select(np.sort(np.concatenate(rows)))

@@ -1,0 +1,50 @@
+"""The pose vector: 60 numbers between which distance means how far the body moves."""
+
+import numpy as np
+
+from poselab_core.body.shapes import reference_body
+from poselab_core.jit import inlined
+from poselab_core.poses.library import PoseLibrary
+from poselab_core.skeleton.joints import Joint
+from poselab_core.skeleton.kinematics import forward_kinematics
+from poselab_core.workers import chunks
+
+_LIMB_POINTS = ("SHOULDER", "ELBOW", "WRIST", "HAND", "HIP", "KNEE", "ANKLE", "FOOT")
+POINTS = np.array(
+    [Joint.PELVIS, Joint.SPINE, Joint.NECK, Joint.HEAD_CENTER]
+    + [Joint[f"{side}_{name}"] for side in ("LEFT", "RIGHT") for name in _LIMB_POINTS]
+)
+VECTOR_SIZE = 3 * len(POINTS)
+
+
+def vectors_of(rotations: np.ndarray, pelvis_height_m: np.ndarray) -> np.ndarray:
+    """(N, 60) float32 places of `POINTS`, scaled so that distance is their root-mean-square displacement in metres."""
+    vectors = np.empty((len(rotations), len(POINTS), 3), np.float32)
+    for rows in chunks(len(rotations), 4096):
+        vectors[rows] = forward_kinematics(rotations[rows], reference_body().offsets)[1][:, POINTS]
+    vectors[..., 2] += pelvis_height_m[:, None]
+    vectors /= np.sqrt(len(POINTS))
+    return vectors.reshape(-1, VECTOR_SIZE)
+
+
+def pose_vectors(library: PoseLibrary) -> np.ndarray:
+    """(N, 60) the pose vectors of a library."""
+    return vectors_of(library.rotations, library.joints[:, Joint.PELVIS, 2])
+
+
+# The constant length lets the compiler unroll these two into a few vector instructions.
+@inlined
+def squared_distance(these: np.ndarray, this: int, those: np.ndarray, that: int) -> np.float32:
+    total = np.float32(0)
+    for axis in range(VECTOR_SIZE):
+        gap = these[this, axis] - those[that, axis]
+        total += gap * gap
+    return total
+
+
+@inlined
+def inner(these: np.ndarray, this: int, those: np.ndarray, that: int) -> np.float32:
+    total = np.float32(0)
+    for axis in range(VECTOR_SIZE):
+        total += these[this, axis] * those[that, axis]
+    return total
