@@ -35,7 +35,7 @@ _SPINE_MIDDLES = (0.27, 0.51)
 _CARRIED_SPLAY_RAD = math.radians(14)
 """Legs splayed further, as Acclaim's by 20 degrees, were swung out with their feet. In an A-pose the feet are flat."""
 _BACKWARDS = -0.5
-"""The cosine between a knee's axis and the expected one below which the knee bends the wrong way."""
+"""The cosine between a hinge's axis and the expected one below which it bends the wrong way."""
 _MIRRORED = (
     "has its knees or feet on backwards, or else the bones named left are on its right; a bone map can swap them"
 )
@@ -204,8 +204,11 @@ def _calibrate_standing(rig: Rig) -> Calibration | None:
 
 
 @kernel
-def _observed_hinges(poses: SourcePoses, limbs: np.ndarray) -> np.ndarray:
-    """(4, 3) sums of the axes about which elbows and knees are bent, weighted towards deep bends."""
+def _observed_hinges(poses: SourcePoses, limbs: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """(4, 3) sums of the axes about which elbows and knees are bent, weighted towards deep bends.
+
+    Bends opposite to the `expected` axes (4, 3) are faults of the capture and are left out; zero expects nothing.
+    """
     sums = np.zeros((4, 3))
     for frame in range(len(poses.turns)):
         positions = poses.positions[frame]
@@ -215,7 +218,7 @@ def _observed_hinges(poses: SourcePoses, limbs: np.ndarray) -> np.ndarray:
             lower = subtract(vector_at(positions, limbs[limb, END]), middle)
             axis = rotate(inverse(quaternion_at(poses.turns[frame], limbs[limb, CARRIER])), cross(upper, lower))
             size = length(upper) * length(lower)
-            if size > 0:
+            if size > 0 and dot(axis, vector_at(expected, limb)) >= _BACKWARDS * length(axis):
                 for column in range(3):
                     sums[limb, column] += axis[column] * dot(axis, axis) / size**3
     return sums
@@ -269,7 +272,7 @@ def _calibrate_moving(rig: Rig, poses: SourcePoses) -> Calibration:
             seen = _seen_from(poses, rig.spine[-1], (positions[:, first] - positions[:, collar]) * np.exp(4 * hanging))
             collars[index] = apply(invert(neutrals[len(rig.spine) - 1]), seen)
 
-    hinges, end_neutrals, limbs = _observed_hinges(poses, limbs), np.empty((4, 4)), limbs.copy()
+    hinges, end_neutrals, limbs = _observed_hinges(poses, limbs, np.zeros((4, 3))), np.empty((4, 4)), limbs.copy()
     for index, (first, middle, end, carrier, tip, _) in enumerate(limbs):
         upper, lower = positions[:, middle] - positions[:, first], positions[:, end] - positions[:, middle]
         is_leg = LIMBS[index][1] == "leg"
@@ -294,7 +297,8 @@ def calibrate(rig: Rig, poses: SourcePoses) -> Calibration:
     standing = _calibrate_standing(rig)
     if standing is None:
         return _calibrate_moving(rig, poses)
-    hinges = unit(_observed_hinges(poses, standing.limbs) + _REST_HINGE_WEIGHT * standing.hinges)
+    elbows_only = standing.hinges * [[1], [1], [0], [0]]  # knees that always bend backwards give a mirrored rig away
+    hinges = unit(_observed_hinges(poses, standing.limbs, elbows_only) + _REST_HINGE_WEIGHT * standing.hinges)
     if (np.sum(hinges * standing.hinges, axis=1)[2:] < _BACKWARDS).all():
         raise MotionError(_MIRRORED)
     return standing._replace(hinges=hinges)

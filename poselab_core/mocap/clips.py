@@ -11,12 +11,14 @@ from poselab_core.body.skinning import pose_body
 from poselab_core.mocap.calibration import Calibration, calibrate
 from poselab_core.mocap.flight import body_heights, find_clearance
 from poselab_core.mocap.hands import lay_hands
+from poselab_core.mocap.mending import mend_poses
 from poselab_core.mocap.placement import AXES, find_up_axis, metres_per_unit, upright_rotation
 from poselab_core.mocap.recognition import Rig, load_bone_map, recognise_rig
 from poselab_core.mocap.retargeting import retarget
-from poselab_core.mocap.screening import Fault, screen_frames, sound_frames, starts_with_added_pose
+from poselab_core.mocap.screening import Fault, count_added_frames, screen_frames, sound_frames
 from poselab_core.mocap.settings import ImportSettings
 from poselab_core.mocap.source import MotionError, SourceMotion, SourceSkeleton
+from poselab_core.poses.limits import joint_limits
 from poselab_core.skeleton.joints import Joint
 from poselab_core.skeleton.rotations import apply
 from poselab_core.workers import chunks
@@ -41,7 +43,7 @@ class Take:
     scale_m: float
     """Metres on the reference body for one of the source's units."""
     first_frame: int
-    """1 if a T-pose was put in front of the motion."""
+    """After the T-pose, if one was put in front of the motion."""
     floor_m: float
 
     @property
@@ -60,6 +62,8 @@ class Samples(NamedTuple):
     clearance: np.ndarray
     dropped: np.ndarray
     """How many frames had each `Fault`."""
+    mended: int
+    """Poses in which a flipped head, hand, foot or straight limb was put right."""
 
 
 class Clip(NamedTuple):
@@ -88,7 +92,7 @@ def survey_take(motion: SourceMotion, settings: ImportSettings, bone_map: BoneMa
     if fps is None:
         raise MotionError("states no usable frame rate; give one with the source_fps setting (--source-fps)")
     scale_m = metres_per_unit(rig)
-    first = int(starts_with_added_pose(motion, rig, scale_m))
+    first = count_added_frames(motion, rig, fps, scale_m)
     count = min(_SURVEY_FRAMES, motion.frame_count - first)
     poses = motion.read(first + np.arange(count) * (motion.frame_count - 1 - first) // max(count - 1, 1))
     poses = poses.select(sound_frames(poses))
@@ -106,16 +110,21 @@ def frames_by_time(take: Take, fps: float) -> np.ndarray:
     return take.first_frame + frames[frames <= last]
 
 
-def sample_take(take: Take, frames: np.ndarray) -> Samples:
+def sample_take(take: Take, frames: np.ndarray, keep_impossible: bool = False) -> Samples:
     """Retarget these frames, dropping the faulty ones."""
     motion, rig, upright = take.motion, take.rig, upright_rotation(take.up_axis)
     dropped = np.zeros(len(Fault), np.int64)
     dropped[Fault.ADDED_T_POSE] = take.first_frame
     parts = []
+    mended_count = 0
     for rows in chunks(len(frames), _JOINTS_AT_ONCE // len(motion.skeleton.names)):
         poses, faults = screen_frames(motion, rig, frames[rows], take.first_frame, take.fps, take.scale_m)
         rotations = retarget(take.calibration, poses, upright)
         faults[~np.isfinite(rotations).all(axis=(1, 2))] = Fault.NOT_A_NUMBER  # a limb that has collapsed to a point
+        if not keep_impossible:
+            mended, impossible = mend_poses(rotations, joint_limits())
+            faults[impossible & (faults == Fault.NONE)] = Fault.IMPOSSIBLE_POSE
+            mended_count += int(np.count_nonzero(mended & (faults == Fault.NONE)))
         raised_m = body_heights(rig, poses, take.up_m)[0] - take.floor_m
         clearance = find_clearance(motion, rig, frames[rows], raised_m, take.first_frame, take.fps, take.up_m)
         lay_hands(rotations, reference_body().offsets, clearance)
@@ -124,20 +133,22 @@ def sample_take(take: Take, frames: np.ndarray) -> Samples:
         dropped += np.bincount(faults[~kept], minlength=len(Fault))
         parts.append((frames[rows][kept], rotations[kept], hips[kept], clearance[kept]))
     frames, rotations, hips, clearance = (np.concatenate(column) for column in zip(*parts, strict=True))
+    if not len(frames) and dropped[Fault.IMPOSSIBLE_POSE]:
+        raise MotionError("has only poses far outside the joint limits; check its mapping, or use --keep-impossible")
     if not len(frames):
         raise MotionError("has only gaps (NaN) and glitches at the sampled frames")
-    return Samples(frames, rotations, apply(upright, hips) * take.scale_m, clearance, dropped)
+    return Samples(frames, rotations, apply(upright, hips) * take.scale_m, clearance, dropped, mended_count)
 
 
 def retarget_clip(motion: SourceMotion, settings: ImportSettings | None = None) -> Clip:
-    """Every frame of a take, with its heading and travel. A faulty frame repeats its neighbour, which keeps time.
+    """Every frame of a take, with its heading and travel. A gap or glitch repeats its neighbour, which keeps time.
 
     The clip is raised or lowered as a whole, so that the skin typically touches the ground.
     """
     settings = settings or ImportSettings()
     take = survey_take(motion, settings, read_bone_map(settings))
     frames = np.arange(take.first_frame, motion.frame_count)
-    samples = sample_take(take, frames)
+    samples = sample_take(take, frames, keep_impossible=True)
     body = reference_body()
     hips_offset = body.offsets[[Joint.LEFT_HIP, Joint.RIGHT_HIP]].mean(axis=0)
     roots = samples.hips - apply(samples.rotations[:, 0], hips_offset)

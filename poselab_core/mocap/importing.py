@@ -124,7 +124,8 @@ def _sample_takes(
         source = f"{label}#{motion.take}" if len(motions) > 1 else label
         try:
             take = survey_take(motion, settings, bone_map)
-            outcomes.append(_Outcome(source, sample_take(take, frames_by_time(take, settings.fps)), motion.notes))
+            samples = sample_take(take, frames_by_time(take, settings.fps), settings.keep_impossible)
+            outcomes.append(_Outcome(source, samples, motion.notes))
         except MotionError as error:
             outcomes.append(_Outcome(source, FileError(path, str(error))))
     return outcomes or [_Outcome(label, FileError(path, "holds no motion"))]
@@ -157,6 +158,7 @@ def _assemble(
         "takes": len(samples),
         "poses": len(clearance),
         "airborne": int(np.count_nonzero(clearance)),
+        "mended": sum(part.mended for part in samples),
         "skipped": [
             {"file": source, "cause": cause(source, result)}
             for source, result, _ in outcomes

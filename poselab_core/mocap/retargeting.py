@@ -39,14 +39,14 @@ from poselab_core.skeleton.algebra import (
 )
 from poselab_core.skeleton.joints import JOINT_COUNT, PARENTS, Joint
 
-_LIMB_ROOTS = np.array([Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER, Joint.LEFT_HIP, Joint.RIGHT_HIP])
+LIMB_ROOTS = np.array([Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER, Joint.LEFT_HIP, Joint.RIGHT_HIP])
 _CHEST = int(Joint.CHEST)
 
 _STRAIGHT_RAD, _BENT_RAD = math.radians(8), math.radians(30)
 """The plane of a limb is noise while it is straight, and gives its twist exactly once it is bent."""
 _OVERSTRETCH_RAD = math.radians(20)
 """A limb bent backwards by this much is overstretched, not turned half round."""
-_TWIST_SHARE = 0.5
+TWIST_SHARE = 0.5
 """Of a hand's or foot's twist, the forearm's or shin's share: skin pinches least when both joints take half."""
 
 
@@ -98,7 +98,7 @@ def _pose_trunk(calibration: Calibration, turns: np.ndarray, world: np.ndarray) 
 def _pose_limb(
     calibration: Calibration, limb: int, turns: np.ndarray, positions: np.ndarray, world: np.ndarray
 ) -> None:
-    joints, root = calibration.limbs[limb], _LIMB_ROOTS[limb]
+    joints, root = calibration.limbs[limb], LIMB_ROOTS[limb]
     along, hinge = vector_at(LIMB_DIRECTIONS, limb), vector_at(LIMB_HINGES, limb)
     upper = _direction(positions, joints[FIRST], joints[MIDDLE])
     lower = _direction(positions, joints[MIDDLE], joints[END])
@@ -126,7 +126,7 @@ def _pose_limb(
     relative = _normalised(multiply(inverse(bent), end))
     twist = 2 * math.atan2(dot((relative[1], relative[2], relative[3]), along), relative[0])
     store(world, root, first)
-    store(world, root + 1, multiply(bent, from_rotation_vector(scale(along, _TWIST_SHARE * twist))))
+    store(world, root + 1, multiply(bent, from_rotation_vector(scale(along, TWIST_SHARE * twist))))
     store(world, root + 2, end)
 
     if is_arm:
@@ -145,7 +145,7 @@ def retarget(calibration: Calibration, poses: SourcePoses, upright: np.ndarray) 
     for frame in range(len(rotations)):
         turns, positions, local = poses.turns[frame], poses.positions[frame], rotations[frame]
         _pose_trunk(calibration, turns, world)
-        for limb in range(len(_LIMB_ROOTS)):
+        for limb in range(len(LIMB_ROOTS)):
             _pose_limb(calibration, limb, turns, positions, world)
         for joint in range(JOINT_COUNT):
             above = (

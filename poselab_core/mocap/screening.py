@@ -15,6 +15,8 @@ _GLITCH_MIN_FPS = 20
 """At lower rates a real kick also goes out and back within two frames."""
 _GLITCH_M = 0.15
 """Out and back by this much at 30 frames a second is 27 g."""
+_LEAD_IN_S = 0.05
+"""A file whose rate was raised after its T-pose was added blends out of it for this long."""
 _T_POSE_JUMP_M = 0.08
 _T_POSE_ASYMMETRY = 0.02
 """No performer holds both arms and both legs this alike (about 1 degree); a computed pose does."""
@@ -25,6 +27,7 @@ class Fault(IntEnum):
     NOT_A_NUMBER = 1
     GLITCH = 2
     ADDED_T_POSE = 3
+    IMPOSSIBLE_POSE = 4
 
 
 @kernel
@@ -55,17 +58,23 @@ def _glitches(positions: np.ndarray, triples: np.ndarray, joints: np.ndarray, li
     return found
 
 
-def starts_with_added_pose(motion: SourceMotion, rig: Rig, scale_m: float) -> bool:
-    """Whether the first frame is the rest pose or a computed T-pose, from which the second leaps away."""
-    if motion.frame_count < 2:
-        return False
-    turns, positions = motion.read(np.arange(2))
-    joints = list(rig.joints.values())
-    if not np.linalg.norm(positions[1, joints] - positions[0, joints], axis=1).max() * scale_m > _T_POSE_JUMP_M:
-        return False
-    if (np.abs(turns[0, joints] @ turns[0, rig.joints["pelvis"]]) > 1 - 1e-6).all():
+def count_added_frames(motion: SourceMotion, rig: Rig, fps: float, scale_m: float) -> int:
+    """How many frames at the start are a rest pose or computed T-pose, or the leap from it into the motion."""
+    turns, positions = motion.read(np.arange(min(motion.frame_count, 3 + min(int(_LEAD_IN_S * fps), 30))))
+    if len(turns) < 2 or not _is_made_up(rig, turns[0], positions[0]):
+        return 0
+    steps_m = np.linalg.norm(np.diff(positions[:, list(rig.joints.values())], axis=0), axis=2).max(axis=1) * scale_m
+    if fps < _GLITCH_MIN_FPS or len(steps_m) == 1:
+        return int(steps_m[0] > _T_POSE_JUMP_M)
+    # Some files take their first real frame for the rest pose; the motion then goes on at the same pace.
+    leap_ends = np.minimum.accumulate(steps_m[:-1]) > _T_POSE_JUMP_M + 2 * steps_m[1:]
+    return int(np.flatnonzero(leap_ends)[-1]) + 1 if leap_ends.any() else 0
+
+
+def _is_made_up(rig: Rig, turns: np.ndarray, positions: np.ndarray) -> bool:
+    if (np.abs(turns[list(rig.joints.values())] @ turns[rig.joints["pelvis"]]) > 1 - 1e-6).all():
         return True
-    arms, legs = (positions[0, [rig.limb("left", kind), rig.limb("right", kind)]] for kind in ("arm", "leg"))
+    arms, legs = (positions[[rig.limb("left", kind), rig.limb("right", kind)], :] for kind in ("arm", "leg"))
     left = unit(legs[0, 0] - legs[1, 0])
     if not unit(arms[0, 2] - arms[0, 0]) @ left > 0.9:
         return False

@@ -19,6 +19,9 @@ class ImportSettings(Settings):
     up_axis: Literal["auto", "x", "y", "z", "-x", "-y", "-z"] = Field(
         "auto", description="The axis of the files that points up"
     )
+    keep_impossible: bool = Field(
+        False, description="Keep poses far outside the joint limits as they are, instead of mending or dropping them"
+    )
     bone_map: str | None = Field(
         None, description='TOML file of lines such as left_knee = "LeftLeg" that override the recognised rig'
     )
