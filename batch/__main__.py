@@ -1,0 +1,3 @@
+from poselab_batch.cli import main
+
+main()

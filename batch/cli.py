@@ -1,0 +1,47 @@
+"""The `poselab` command."""
+
+import signal
+import sys
+from importlib import import_module
+
+import typer
+
+from poselab_core.errors import PoseLabError
+
+COMMANDS = {
+    "demo": "run:demo",
+    "run": "run:run",
+    "import": "poses:import_poses",
+    "resample": "poses:resample",
+    "render": "render:render",
+    "train": "train:train",
+    "evaluate": "evaluate:evaluate",
+    "info": "info:info",
+}
+"""In the order of the help: each command's module in `commands` and its function."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Turn motion capture into a depth-camera pose recogniser. Start with: poselab demo",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name, target in COMMANDS.items():
+        module, function = target.split(":")
+        app.command(name)(getattr(import_module(f"poselab_batch.commands.{module}"), function))
+    return app
+
+
+def main() -> None:
+    # A scheduler's polite kill then unwinds as Ctrl-C does, and half-written files are removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        build_app()(prog_name="poselab")
+    except PoseLabError as error:
+        sys.exit(f"poselab: {error}")
+    except OSError as error:
+        sys.exit(f"poselab: {error.filename}: {error.strerror}" if error.filename else f"poselab: {error}")

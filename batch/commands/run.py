@@ -1,0 +1,53 @@
+"""`poselab run` and `poselab demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from poselab_batch.commands.poses import warn_of_skipped
+from poselab_batch.console import progress_bars
+from poselab_batch.options import Overwrite, Scheduler, Workers
+from poselab_batch.tables import scores_text
+from poselab_core.pipeline.recipe import load_recipe
+from poselab_core.presets import preset_path
+
+
+def run(
+    recipe: Annotated[Path, typer.Argument(help="A TOML recipe")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The folder for all results", show_default="the recipe's")
+    ] = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run a recipe and write a report. Stages that are up to date are skipped."""
+    loaded = load_recipe(recipe)
+
+    from poselab_batch.blender import render_stage, scene_reader
+    from poselab_batch.cluster import connect
+    from poselab_batch.report import page
+    from poselab_core.pipeline.run import Run
+
+    folder = output or Path(loaded.output)
+    loaded = loaded.model_copy(update={"output": str(folder.absolute() if scheduler else folder)})
+    report = folder / "report.html"
+    page.check_replaceable(report, page.RUN_JOB, overwrite)
+    with connect(scheduler) as cluster, progress_bars() as progress:
+        done = Run(loaded, overwrite, workers, cluster, progress, scene_reader(), render_stage).carry_out()
+        page.write_page(report, loaded.title, page.RUN_JOB, page.run(done))
+    for library in (done.poses, done.test_poses):
+        warn_of_skipped(library.made_by.get("summary", {}) if library else {})
+    if loaded.evaluate:
+        typer.echo(scores_text(done.summary["scores"], ("by_type",)) + "\n")
+    typer.echo(f"Report: {report}")
+
+
+def demo(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for all results")] = Path("poselab-demo"),
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+) -> None:
+    """Train and score a model on the built-in starter poses. Needs no data."""
+    run(preset_path("recipes/demo.toml"), output, overwrite, workers)

@@ -1,0 +1,53 @@
+"""`poselab train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from poselab_batch.console import progress_bars, say
+from poselab_batch.options import Overwrite, Scheduler, Shard, Workers, settings_options
+from poselab_core.forest.settings import TrainSettings
+from poselab_core.pipeline.tasks import Share
+
+
+@settings_options
+def train(
+    datasets: Annotated[list[Path], typer.Argument(help="Datasets, or folders exported from them")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model to write (.npz)")],
+    settings: TrainSettings,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    shard: Shard = "1/1",
+    scheduler: Scheduler = None,
+) -> None:
+    """Train a forest on rendered images."""
+    from poselab_batch.cluster import connect
+    from poselab_core.pipeline.sources import open_images
+    from poselab_core.pipeline.train import train_to_file
+    from poselab_core.storage import read_header
+
+    share, place = Share.parse(shard), Path.absolute if scheduler else Path
+    sources = [open_images(place(path)) for path in datasets]
+    with connect(scheduler) as cluster, progress_bars() as progress:
+        complete = train_to_file(
+            sources,
+            place(output),
+            settings,
+            overwrite=overwrite,
+            share=share,
+            cluster=cluster,
+            workers=workers,
+            progress=progress,
+        )
+    if not complete:
+        typer.echo(f"{output}: share {shard} is done; others remain")
+        return
+    made_by = read_header(output)["made_by"]
+    if (fewest := min(made_by["images_by_tree"])) < made_by["images"]:
+        say(
+            f"Within {settings.memory_gb:g} GB each tree learned from its own {fewest:,} or so images; see --memory-gb."
+        )
+    typer.echo(
+        f"{output}: {settings.trees} trees from {made_by['images']:,} images, {output.stat().st_size / 1e6:.1f} MB"
+    )

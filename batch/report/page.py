@@ -1,0 +1,96 @@
+"""One self-contained HTML page, made of sections of text, tables and figures."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jinja2 import Environment
+
+from poselab_batch.report.coverage import coverage_figure
+from poselab_batch.report.figures import contact_sheet, embed, joint_bars
+from poselab_batch.tables import TYPE_NAMES, facts_text, score_rows
+from poselab_core.datasets.batches import ImageSource
+from poselab_core.errors import FileError
+from poselab_core.estimation.estimator import Estimator
+from poselab_core.pipeline.run import Run
+from poselab_core.storage import write_text
+
+RUN_JOB = "run"
+"""A run's report only mirrors its folder, so any run may replace it."""
+
+
+class Section(NamedTuple):
+    heading: str
+    text: str = ""
+    table: list[list[str]] | None = None
+    figure: str = ""
+    listing: str = ""
+
+
+def _mark(job: str) -> str:
+    return f'<meta name="poselab-report" content="{job}">'
+
+
+def check_replaceable(path: Path, job: str, overwrite: bool) -> None:
+    if path.is_dir():
+        raise FileError(path, "is a folder; name a file such as report.html")
+    if path.exists() and not overwrite:
+        with path.open("rb") as file:
+            if _mark(job).encode() not in file.read(1000):
+                raise FileError(path, "exists already and is not this job's report; --overwrite replaces it")
+
+
+def write_page(path: Path, title: str, job: str, sections: list[Section]) -> None:
+    source = Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
+    template = Environment(autoescape=True, trim_blocks=True).from_string(source)
+    write_text(path, template.render(title=title, job=job, sections=sections))
+
+
+def _examples(heading: str, images: ImageSource, estimator: Estimator | None) -> Section:
+    sheet, rows = contact_sheet(images, estimator)
+    return Section(heading, f"Drawn evenly from the images. From the top: {'; '.join(rows)}.", figure=embed(sheet))
+
+
+def evaluation(scores: dict[str, Any], estimator: Estimator, images: ImageSource) -> list[Section]:
+    text = f"In percent, on {scores['images']:,} images, by the method '{scores['method']}'."
+    sections = [
+        Section("Scores", text, score_rows(scores, "by_type")),
+        _examples("Test images", images, estimator),
+        Section("Accuracy by joint", figure=embed(joint_bars(scores["by_joint"]))),
+    ]
+    if len(scores["by_source"]) > 1:
+        sections.append(Section("Scores by source", table=score_rows(scores, "by_source")))
+    return sections
+
+
+def _poses(done: Run) -> Section:
+    libraries = {"before resampling": done.poses, "after resampling": done.resampled, "test": done.test_poses}
+    counts = {name: [*library.type_counts(), len(library)] for name, library in libraries.items() if library}
+    table = [
+        ["poses", *TYPE_NAMES.values(), "all"],
+        *([name, *(f"{n:,}" for n in row)] for name, row in counts.items()),
+    ]
+    text = "The starter poses are authored, not captured. " if done.recipe.poses.starter else ""
+    if done.resampled:
+        summary = done.resampled.made_by["summary"]
+        text += (
+            f"Resampling kept {summary['kept']:,} poses, synthesized {summary['synthesized']:,}"
+            f" ({summary['repaired']:,} of them repaired) and rejected {sum(summary['rejected'].values()):,}."
+        )
+    return Section("Poses", text, table, embed(coverage_figure(done.poses, done.resampled, done.test_poses)))
+
+
+def run(done: Run) -> list[Section]:
+    sections = []
+    if done.estimator and done.test_images:
+        sections += evaluation(done.summary["scores"], done.estimator, done.test_images)
+    sections.append(_poses(done))
+    if skipped := done.poses.made_by.get("summary", {}).get("skipped"):
+        sections.append(
+            Section("Skipped files", listing="\n".join(f"{each['file']}: {each['cause']}" for each in skipped))
+        )
+    if done.dataset:
+        sections.append(_examples(f"Training images ({len(done.dataset):,})", done.dataset, None))
+    times = [["stage", "seconds"], *([stage, f"{seconds:.1f}"] for stage, seconds in done.summary["seconds"].items())]
+    sections.append(Section("Time", "When each stage last had work to do; a first run includes compiling.", times))
+    settings = done.recipe.model_dump(mode="json", include={"resample", "render", "train"}, exclude_none=True)
+    return [*sections, Section("Settings", listing=facts_text(settings))]
