@@ -5,11 +5,13 @@ listed pairs of segments are compared.
 """
 
 import math
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from poselab_core.body.shapes import reference_body
 from poselab_core.body.skinning import Body
 from poselab_core.body.spheres import fit_spheres
 from poselab_core.jit import kernel
@@ -126,6 +128,12 @@ def collision_shapes(body: Body) -> CollisionShapes:
         bounds=np.column_stack([middles, reaches]).astype(np.float32),
         pairs=np.array(pairs, np.int32).reshape(-1, 2),
     )
+
+
+@cache
+def reference_shapes() -> CollisionShapes:
+    """The reference body's shapes. The arrays are shared, so do not change them."""
+    return collision_shapes(reference_body())
 
 
 @kernel

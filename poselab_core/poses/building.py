@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from poselab_core.body.collision import collision_shapes
+from poselab_core.body.collision import reference_shapes
 from poselab_core.body.shapes import reference_body
 from poselab_core.errors import PoseLabError
 from poselab_core.poses.library import PoseLibrary
@@ -74,8 +74,7 @@ def build_library(
     """
     rotations, clearance = checked_poses(rotations, clearance)
     count = len(rotations)
-    body = reference_body()
-    shapes = collision_shapes(body)
+    body, shapes = reference_body(), reference_shapes()
     normalised = np.empty_like(rotations)
     joints = np.empty((count, JOINT_COUNT, 3), np.float32)
     types = np.empty(count, np.uint8)

@@ -43,7 +43,9 @@ _AIM_M = 0.003
 """The overlap that a step aims for. It is short of `GIVE_M` so that the linear model's error seldom costs a round."""
 _NEAR_GROUND_M = 0.05
 """Segments this low are kept from being pushed underground."""
-_ROUNDS = 16
+_ROUNDS = 32
+_PATIENCE = 4
+"""Interlocked parts, such as two hands, push each other to and fro. From this round on each pair keeps one way out."""
 _SWEEPS = 12
 _LARGEST_TURN_RAD = 0.3
 """The linear model holds no further."""
@@ -68,13 +70,19 @@ _MOST_ROWS = 96
 
 
 @kernel
-def _add_push(row: np.ndarray, posed: PosedShapes, mobility: np.ndarray, bone: int, sphere: int, push: Vector) -> None:
-    """Add to `row` how far each joint above `bone` moves the sphere along `push`."""
-    world, points, spheres, _ = posed
-    center = vector_at(spheres, sphere)
+def _direction(vector: Vector) -> Vector:
+    return scale(vector, 1 / max(length(vector), 1e-9))
+
+
+@kernel
+def _add_push(
+    row: np.ndarray, posed: PosedShapes, mobility: np.ndarray, bone: int, point: Vector, push: Vector
+) -> None:
+    """Add to `row` how far each joint above `bone` moves `point` along `push`."""
+    world, points = posed.world, posed.points
     joint = bone
     while joint >= 0:
-        torque = cross(subtract(center, vector_at(points, joint)), push)
+        torque = cross(subtract(point, vector_at(points, joint)), push)
         if _IS_HINGE[joint]:
             hinge = rotate(quaternion_at(world, PARENTS[joint]), vector_at(ANGLE_AXES[joint], 0))
             torque = scale(hinge, dot(hinge, torque))
@@ -117,7 +125,7 @@ def _take_step(step: np.ndarray, world: np.ndarray, limits: np.ndarray, mobility
     largest = 0.0
     for joint in range(JOINT_COUNT):
         largest = max(largest, mobility[joint] * length(vector_at(turns, joint)))
-    share = min(1.0, _LARGEST_TURN_RAD / largest)
+    share = _LARGEST_TURN_RAD / max(largest, _LARGEST_TURN_RAD)
     widened = np.empty_like(limits)
     for joint in range(JOINT_COUNT):
         turn = scale(vector_at(turns, joint), share * mobility[joint])
@@ -145,9 +153,10 @@ def repair_penetration(shapes: CollisionShapes, limits: np.ndarray, ceilings: np
     lowest, bottoms = np.empty(len(ceilings), np.int32), np.empty(len(ceilings))
     rows, needs_m = np.empty((_MOST_ROWS, _STEP_SIZE), np.float32), np.empty(_MOST_ROWS)
     mobility = _MOBILITY.copy()
+    ways_out = np.zeros((JOINT_COUNT, JOINT_COUNT, 3), np.float32)
     trial = pose.copy()
     least_fault_m = np.inf
-    for _ in range(_ROUNDS):
+    for attempt in range(_ROUNDS):
         pose_shapes(shapes, trial, posed)
         lowest_spheres(shapes, posed, lowest, bottoms)
         count = min(find_contacts(shapes, posed, -_AIM_M, contacts), _MOST_ROWS)
@@ -162,13 +171,19 @@ def repair_penetration(shapes: CollisionShapes, limits: np.ndarray, ceilings: np
             break
 
         for contact in range(count):
-            first, second = contacts.spheres[contact, 0], contacts.spheres[contact, 1]
-            apart = subtract(vector_at(posed.spheres, first), vector_at(posed.spheres, second))
-            apart = scale(apart, 1 / max(length(apart), 1e-9))
-            rows[contact] = 0
-            _add_push(rows[contact], posed, mobility, contacts.bones[contact, 0], first, apart)
-            _add_push(rows[contact], posed, mobility, contacts.bones[contact, 1], second, scale(apart, -1.0))
+            first, second = contacts.bones[contact, 0], contacts.bones[contact, 1]
+            center = vector_at(posed.spheres, contacts.spheres[contact, 0])
+            apart = _direction(subtract(center, vector_at(posed.spheres, contacts.spheres[contact, 1])))
             needs_m[contact] = contacts.depth_m[contact] - _AIM_M
+            if attempt >= _PATIENCE and contacts.depth_m[contact] > GIVE_M:
+                if length(vector_at(ways_out[first], second)) == 0:
+                    store(ways_out[first], second, apart)
+                way_out = vector_at(ways_out[first], second)
+                if dot(apart, way_out) < 0.5:
+                    apart = way_out
+            rows[contact] = 0
+            _add_push(rows[contact], posed, mobility, first, center, apart)
+            _add_push(rows[contact], posed, mobility, second, center, scale(apart, -1.0))
 
         if ceilings.min() < np.inf:
             ground = bottoms.min() + 0.5 * hover
@@ -176,7 +191,8 @@ def repair_penetration(shapes: CollisionShapes, limits: np.ndarray, ceilings: np
                 height, ceiling = bottoms[segment] - ground, ceilings[segment]
                 if (height < _NEAR_GROUND_M or ceiling < np.inf) and count + 2 <= _MOST_ROWS:
                     rows[count] = 0
-                    _add_push(rows[count], posed, mobility, shapes.bones[segment], lowest[segment], (0.0, 0.0, 1.0))
+                    center = vector_at(posed.spheres, lowest[segment])
+                    _add_push(rows[count], posed, mobility, shapes.bones[segment], center, (0.0, 0.0, 1.0))
                     rows[count, _HEIGHT], needs_m[count] = _HEIGHT_MOBILITY, -height
                     count += 1
                     if ceiling < np.inf:

@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from poselab_core.body.collision import JOINT_KINDS, collision_shapes
-from poselab_core.body.shapes import reference_body
+from poselab_core.body.collision import JOINT_KINDS
 from poselab_core.errors import PoseLabError
 from poselab_core.poses.building import build_library
 from poselab_core.poses.library import PoseLibrary, join_libraries
@@ -88,11 +87,10 @@ def starter_library(
         raise PoseLabError(f"the number of starter poses must be at least 1, not {count}")
     pairs = related_pairs(part, seed)
     keys = key_poses()
-    shapes = collision_shapes(reference_body())
     random = np.random.default_rng([seed, part == "test"])
 
     def valid_poses(rotations: np.ndarray, seeds: np.ndarray, sources: np.ndarray) -> PoseLibrary:
-        checks = check_poses(rotations, 0.0, shapes, seeds=seeds, workers=workers)
+        checks = check_poses(rotations, 0.0, seeds=seeds, workers=workers)
         return build_library(
             checks.rotations,
             0.0,

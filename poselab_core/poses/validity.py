@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from poselab_core.body.collision import (
+    JOINT_KINDS,
     CollisionShapes,
     collision_shapes,
     empty_contacts,
     empty_posed_shapes,
     find_contacts,
     pose_shapes,
+    reference_shapes,
 )
-from poselab_core.body.shapes import reference_body
 from poselab_core.body.skinning import Body
 from poselab_core.errors import PoseLabError
 from poselab_core.jit import kernel
@@ -22,6 +23,7 @@ from poselab_core.poses.limits import clamp_joint, joint_limits
 from poselab_core.poses.repair import GIVE_M, repair_penetration
 from poselab_core.poses.support import ground_contacts, hover_m, inherit_contacts, overhang_m, segment_bottoms
 from poselab_core.progress import Progress, silent
+from poselab_core.skeleton.algebra import inverse, multiply, quaternion_at, store
 from poselab_core.skeleton.joints import JOINT_COUNT
 from poselab_core.skeleton.rotations import unit
 from poselab_core.workers import chunks, thread_map
@@ -32,6 +34,8 @@ _LARGEST_CLAMP_RAD = np.radians(15)
 """A joint further than this outside its limits rejects the pose."""
 _ROUNDING_RAD = 1e-4
 """A joint clamped and stored as float32 may read as this far outside."""
+_GLITCHING_JOINTS = np.flatnonzero(np.isin(JOINT_KINDS, ("head", "shoulder", "elbow", "wrist", "knee", "ankle")))
+"""Swapped markers flip these and leave the rest of a capture sound. A flipped hip or spine spoils all of it."""
 _LIFT_OFF_M = 0.05
 """A contact that is higher in a variant than in its seed by this much has left the ground."""
 _MORE_OVERHANG_M = 0.1
@@ -93,6 +97,7 @@ def _check_pose(
         excess_rad = max(excess_rad, clamp_joint(pose, joint, limits))
 
     pose_shapes(shapes, pose, posed)
+    bone_depth_m[:] = 0
     for contact in range(find_contacts(shapes, posed, GIVE_M, contacts)):
         for bone in contacts.bones[contact]:
             bone_depth_m[bone] = max(bone_depth_m[bone], contacts.depth_m[contact] - GIVE_M)
@@ -118,21 +123,71 @@ def _check_pose(
 
 
 @kernel
+def _check_capture(
+    shapes: CollisionShapes, limits: np.ndarray, clearance_m: float, pose: np.ndarray, bone_depth_m: np.ndarray
+) -> Verdict:
+    """Like `_check_pose`, for a pose that somebody held: its faults come from markers and from the change of body."""
+    excess_rad = 0.0
+    for joint in _GLITCHING_JOINTS:
+        excess_rad = max(excess_rad, clamp_joint(pose, joint, limits))
+    verdict = _check_pose(shapes, limits, pose.copy(), clearance_m, np.inf, pose, bone_depth_m)
+    return Verdict.REPAIRED if verdict == Verdict.VALID and excess_rad > _ROUNDING_RAD else verdict
+
+
+@kernel
+def _check_variant(
+    shapes: CollisionShapes,
+    limits: np.ndarray,
+    seed: np.ndarray,
+    clearance_m: float,
+    max_depth_m: float,
+    pose: np.ndarray,
+    bone_depth_m: np.ndarray,
+) -> Verdict:
+    """Like `_check_pose`, but a rejected pose is tried again with the turns that mend its seed.
+
+    Otherwise a capture whose forearm sinks into this body's thigh would have no variants at all.
+    """
+    retry = pose.copy()
+    verdict = _check_pose(shapes, limits, seed, clearance_m, max_depth_m, pose, bone_depth_m)
+    if verdict != Verdict.JOINT_LIMITS and verdict != Verdict.SELF_PENETRATION:
+        return verdict
+    mended, depths_m = seed.copy(), np.empty_like(bone_depth_m)
+    if _check_capture(shapes, limits, clearance_m, mended, depths_m) != Verdict.REPAIRED:
+        return verdict
+    for joint in range(JOINT_COUNT):
+        mending = multiply(inverse(quaternion_at(seed, joint)), quaternion_at(mended, joint))
+        store(retry, joint, multiply(quaternion_at(retry, joint), mending))
+    if _check_pose(shapes, limits, mended, clearance_m, max_depth_m, retry, depths_m).value > Verdict.REPAIRED.value:
+        return verdict
+    for joint in range(JOINT_COUNT):
+        store(pose, joint, quaternion_at(retry, joint))
+        bone_depth_m[joint] = depths_m[joint]
+    return Verdict.REPAIRED
+
+
+@kernel
 def _check_chunk(
     shapes: CollisionShapes,
     limits: np.ndarray,
     seeds: np.ndarray,
     clearance: np.ndarray,
     max_depth_m: float,
+    captured: bool,
     poses: np.ndarray,
     bone_depth_m: np.ndarray,
 ) -> np.ndarray:
+    """`seeds` is empty for poses that have none."""
     verdicts = np.empty(len(poses), np.uint8)
     for row in range(len(poses)):
-        clearance_m = np.float64(clearance[row])
-        verdicts[row] = _check_pose(
-            shapes, limits, seeds[row], clearance_m, max_depth_m, poses[row], bone_depth_m[row]
-        ).value
+        pose, clearance_m, depths_m = poses[row], np.float64(clearance[row]), bone_depth_m[row]
+        if captured:
+            verdict = _check_capture(shapes, limits, clearance_m, pose, depths_m)
+        elif len(seeds):
+            verdict = _check_variant(shapes, limits, seeds[row], clearance_m, max_depth_m, pose, depths_m)
+        else:
+            verdict = _check_pose(shapes, limits, pose.copy(), clearance_m, max_depth_m, pose, depths_m)
+        verdicts[row] = verdict.value
     return verdicts
 
 
@@ -143,20 +198,22 @@ def check_poses(
     max_depth_m: float = 0.05,
     *,
     seeds: np.ndarray | None = None,
+    captured: bool = False,
     workers: int | None = None,
     progress: Progress = silent,
 ) -> PoseChecks:
     """Judge poses (N, 20, 4) on a body, by default the reference, and repair penetrations up to `max_depth_m`.
 
     For synthesized poses give `seeds` (N, 20, 4), the poses that they vary, and the seeds' `clearance`: each is then
-    settled onto its seed's ground contacts. Without seeds a pose keeps its own. To save fitting them at every call,
-    pass a body's `collision_shapes` in its place.
+    settled onto its seed's ground contacts. Without seeds a pose keeps its own. `captured` poses are known to be
+    possible, so they are repaired at any depth. To save fitting them at every call, pass a body's `collision_shapes`
+    in its place.
     """
     rotations, clearance = checked_poses(rotations, clearance)
     if seeds is not None and np.shape(seeds) != rotations.shape:
         raise PoseLabError(f"poses of shape {rotations.shape} cannot take seeds of shape {np.shape(seeds)}")
-    sources = rotations if seeds is None else checked_poses(seeds, clearance)[0]
-    shapes = body if isinstance(body, CollisionShapes) else collision_shapes(body or reference_body())
+    sources = rotations[:0] if seeds is None else checked_poses(seeds, clearance)[0]
+    shapes = collision_shapes(body) if isinstance(body, Body) else body or reference_shapes()
     verdict = np.empty(len(rotations), np.uint8)
     bone_depth_m = np.zeros((len(rotations), JOINT_COUNT), np.float32)
     result = rotations.copy()
@@ -164,7 +221,14 @@ def check_poses(
     def check(rows: slice) -> int:
         poses = unit(rotations[rows])
         verdict[rows] = _check_chunk(
-            shapes, joint_limits(), unit(sources[rows]), clearance[rows], float(max_depth_m), poses, bone_depth_m[rows]
+            shapes,
+            joint_limits(),
+            unit(sources[rows]),
+            clearance[rows],
+            float(max_depth_m),
+            captured,
+            poses,
+            bone_depth_m[rows],
         )
         np.copyto(result[rows], poses, where=(verdict[rows] == Verdict.REPAIRED)[:, None, None])
         return rows.stop
