@@ -29,11 +29,13 @@ _CUTS = {"shoulder": (0.5,), "elbow": (0.5,), "hip": (0.4, 0.7), "knee": (0.35, 
 _TRUNK = {"pelvis", "lower_back", "spine", "chest", "collar", "neck", "head"}
 """Joint limits keep these apart."""
 
-_CREASES = {"shoulder": {"spine", "chest", "collar", "neck"}, "hip": {"pelvis", "lower_back", "spine", "hip"}}
+_CREASES = {"shoulder": {"spine", "chest", "collar", "neck"}, "hip": {"pelvis", "lower_back", "spine"}}
 """What a limb's first segment folds into at the armpit and the groin, where flesh gives way."""
 
-_BUILT_IN_OVERLAP_M = 0.02
-"""Segments that overlap by more in the bind pose were modelled so, and are left alone."""
+_GROIN_SLACK_M = 0.012
+"""Skinning flattens the tops of the thighs against each other, which rigid spheres cannot follow."""
+_FLANK_SLACK_M = 0.008
+"""An upper arm or thigh pressed against the trunk. Pushing it further out would move the hand or foot thrice as far."""
 
 
 class CollisionShapes(NamedTuple):
@@ -51,6 +53,8 @@ class CollisionShapes(NamedTuple):
     """(S, 4) a sphere around each segment."""
     pairs: np.ndarray
     """(P, 2) the segments that may collide, the lower bone first, sorted by their two bones."""
+    slack_m: np.ndarray
+    """(P,) the overlap that does not count for each pair."""
 
 
 class PosedShapes(NamedTuple):
@@ -74,7 +78,7 @@ class Contacts(NamedTuple):
     spheres: np.ndarray
     """(C, 2)"""
     depth_m: np.ndarray
-    """(C,) negative for a gap."""
+    """(C,) beyond the pair's slack; negative for a gap."""
 
 
 _MOST_CONTACTS = JOINT_COUNT * (JOINT_COUNT - 1) // 2
@@ -88,6 +92,13 @@ def _may_collide(first: tuple[int, int], second: tuple[int, int]) -> bool:
         place == 0 and JOINT_KINDS[other] in _CREASES.get(JOINT_KINDS[bone], ())
         for (bone, place), (other, _) in ((first, second), (second, first))
     )
+
+
+def _slack_m(first: tuple[int, int], second: tuple[int, int]) -> float:
+    kinds = {JOINT_KINDS[first[0]], JOINT_KINDS[second[0]]}
+    if kinds == {"hip"}:
+        return _GROIN_SLACK_M if 0 in (first[1], second[1]) else 0.0
+    return _FLANK_SLACK_M if kinds & _CREASES.keys() and kinds & _TRUNK else 0.0
 
 
 def collision_shapes(body: Body) -> CollisionShapes:
@@ -113,13 +124,15 @@ def collision_shapes(body: Body) -> CollisionShapes:
     reaches = np.maximum.reduceat(np.linalg.norm(local - np.repeat(middles, sizes, axis=0), axis=1) + radii, firsts)
 
     overlaps = radii[:, None] + radii - np.linalg.norm(centers[:, None] - centers, axis=2)
-    built_in = np.maximum.reduceat(np.maximum.reduceat(overlaps, firsts), firsts, axis=1) > _BUILT_IN_OVERLAP_M
+    built_in = np.maximum.reduceat(np.maximum.reduceat(overlaps, firsts), firsts, axis=1)
     pairs = [
         (first, second)
         for first, second in combinations(range(len(segments)), 2)
-        if not built_in[first, second] and _may_collide(segments[first], segments[second])
+        if _may_collide(segments[first], segments[second])
     ]
     pairs.sort(key=lambda pair: (segments[pair[0]][0], segments[pair[1]][0]))
+    # Parts that overlap in the bind pose were modelled so.
+    slack_m = [max(built_in[first, second], _slack_m(segments[first], segments[second])) for first, second in pairs]
     return CollisionShapes(
         offsets=body.offsets,
         spheres=np.column_stack([local, radii]).astype(np.float32),
@@ -127,6 +140,7 @@ def collision_shapes(body: Body) -> CollisionShapes:
         bones=np.array([bone for bone, _ in segments], np.int32),
         bounds=np.column_stack([middles, reaches]).astype(np.float32),
         pairs=np.array(pairs, np.int32).reshape(-1, 2),
+        slack_m=np.array(slack_m, np.float32),
     )
 
 
@@ -153,7 +167,7 @@ def empty_contacts() -> Contacts:
 @kernel
 def pose_shapes(shapes: CollisionShapes, rotations: np.ndarray, posed: PosedShapes) -> None:
     """Fill `posed` for one float32 pose (20, 4)."""
-    offsets, rest_spheres, starts, bones, rest_bounds, _ = shapes
+    offsets, rest_spheres, starts, bones, rest_bounds, _, _ = shapes
     world, points, spheres, bounds = posed
     pose_skeleton(rotations, offsets, world, points)
     for segment in range(len(bones)):
@@ -209,7 +223,7 @@ def find_contacts(shapes: CollisionShapes, posed: PosedShapes, least_depth_m: fl
     """
     starts, bones, pairs, spheres, bounds = shapes.starts, shapes.bones, shapes.pairs, posed.spheres, posed.bounds
     found_bones, found_spheres, found_depths = contacts
-    least = np.float32(least_depth_m)
+    least, slacks = np.float32(least_depth_m), shapes.slack_m
     count = 0
     for pair in range(len(pairs)):
         first, second = pairs[pair, 0], pairs[pair, 1]
@@ -218,7 +232,7 @@ def find_contacts(shapes: CollisionShapes, posed: PosedShapes, least_depth_m: fl
             continue
         known = count > 0 and found_bones[count - 1, 0] == bones[first] and found_bones[count - 1, 1] == bones[second]
         slot = count - 1 if known else count
-        deepest = found_depths[slot] if known else least
+        deepest = slacks[pair] + (found_depths[slot] if known else least)
         for one in range(starts[first], starts[first + 1]):
             sphere = _sphere_at(spheres, one)
             if not _deeper_than(sphere, bound, deepest):
@@ -229,6 +243,6 @@ def find_contacts(shapes: CollisionShapes, posed: PosedShapes, least_depth_m: fl
                     deepest = np.float32(sphere[3] + against[3] - math.sqrt(_squared_distance(sphere, against)))
                     found_bones[slot, 0], found_bones[slot, 1] = bones[first], bones[second]
                     found_spheres[slot, 0], found_spheres[slot, 1] = one, other
-                    found_depths[slot] = deepest
+                    found_depths[slot] = deepest - slacks[pair]
                     count = slot + 1
     return count
