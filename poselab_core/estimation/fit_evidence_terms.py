@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from poselab_core.estimation.fit_model import ANCHOR_COUNT, SPOT_COUNT, Posture, row_at
-from poselab_core.estimation.fit_observation import FAR_M, LANES, Observation
+from poselab_core.estimation.fit_observation import FAR_M, SCAN_WIDTH, Observation
 from poselab_core.estimation.fit_system import pull_along, pull_towards
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.rasteriser import NEAR_M
@@ -96,7 +96,7 @@ def facing_spots(pelvis: Vector, posture: Posture) -> tuple[np.ndarray, np.ndarr
         spots[np.uint64(count)] = spot
         count += _faces_camera(add(pelvis, vector_at(places, spot)), vector_at(normals, spot))
     count = max(count, 1)
-    packed = np.full((3, (count + LANES - 1) // LANES * LANES), FAR_M, np.float32)
+    packed = np.full((3, (count + SCAN_WIDTH - 1) // SCAN_WIDTH * SCAN_WIDTH), FAR_M, np.float32)
     for index in range(count):
         packed[0, index], packed[1, index], packed[2, index] = add(pelvis, vector_at(places, spots[index]))
     return spots[:count], packed

@@ -12,7 +12,7 @@ from poselab_core.jit import kernel
 
 PIXEL_COUNT = 256
 """Pixels that the body must explain, about 5 cm apart on a standing person."""
-LANES = 64
+SCAN_WIDTH = 64
 """Arrays that are scanned for a nearest neighbour are padded to a multiple of this, so no scalar loop is left."""
 FAR_M = 1e3
 """Depth of empty space, and the place of padding."""
@@ -68,7 +68,7 @@ def _trace_outline(depth_m: np.ndarray, camera: Intrinsics) -> tuple[np.ndarray,
                 found[2, count] = depth
                 count += 1
     kept = min(count, _MOST_EDGES)
-    edges = np.full((3, (kept // LANES + (kept % LANES > 0)) * LANES), FAR_M, np.float32)
+    edges = np.full((3, (kept // SCAN_WIDTH + (kept % SCAN_WIDTH > 0)) * SCAN_WIDTH), FAR_M, np.float32)
     for edge in range(kept):
         for axis in range(3):
             edges[axis, edge] = found[axis, edge * count // kept]

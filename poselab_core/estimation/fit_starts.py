@@ -57,35 +57,45 @@ def _match_examples(
 
 
 @kernel
-def _distinct(points: np.ndarray, ranked: np.ndarray, count: int, apart_m: float) -> np.ndarray:
-    """The first `count` of the ranked examples whose points lie, in the root mean square, `apart_m` from each other."""
+def distinct(rows: np.ndarray, count: int, apart_m: float) -> np.ndarray:
+    """The first `count` rows of flattened points (N, 3 K) that lie, in the root mean square, `apart_m` from each other."""
     kept, found = np.empty(count, np.int64), 0
-    for example in ranked:
-        nearest = np.inf
+    for row in range(len(rows)):
         for other in kept[:found]:
             squared = 0.0
-            for point in _MATCHED:
-                for axis in range(3):
-                    squared += (points[point, axis, example] - points[point, axis, other]) ** 2
-            nearest = min(nearest, squared)
-        if nearest > len(_MATCHED) * apart_m**2:
-            kept[found] = example
+            for column in range(rows.shape[1]):
+                squared += (rows[row, column] - rows[other, column]) ** 2
+            if 3 * squared < rows.shape[1] * apart_m**2:
+                break
+        else:
+            kept[found] = row
             found += 1
             if found == count:
                 break
     return kept[:found]
 
 
+def typical_log_scale(prior: PosePrior) -> float:
+    return float(prior.means[:, -1].mean())
+
+
+def example_states(prior: PosePrior, examples: np.ndarray, pelvis_m: np.ndarray) -> np.ndarray:
+    """States (H, P) of some of the prior's examples, at typical size and with their pelvises at (H, 3)."""
+    states = np.zeros((len(examples), PARAMETER_COUNT))
+    states[:, :ANGLES] = pelvis_m
+    states[:, ANGLES:LOG_SCALE] = prior.example_angles[examples].reshape(-1, LOG_SCALE - ANGLES)
+    states[:, LOG_SCALE] = typical_log_scale(prior)
+    return states
+
+
 def example_starts(
     prior: PosePrior, modes: np.ndarray, weights: np.ndarray, count: int, reach_m: float, apart_m: float
 ) -> np.ndarray:
     """Up to `count` states (H, P) that differ from each other, the best match first."""
-    log_scale = float(prior.means[:, -1].mean())
-    agreement, pelvis = _match_examples(prior.example_points, np.float32(math.exp(log_scale)), modes, weights, reach_m)
-    shortlist = np.argpartition(-agreement, min(_SHORTLIST, len(agreement) - 1))[:_SHORTLIST]
-    chosen = _distinct(prior.example_points, shortlist[np.argsort(-agreement[shortlist])], count, apart_m)
-    states = np.zeros((len(chosen), PARAMETER_COUNT))
-    states[:, :ANGLES] = np.column_stack([axis[chosen] for axis in pelvis])
-    states[:, ANGLES:LOG_SCALE] = prior.example_angles[chosen].reshape(len(chosen), -1)
-    states[:, LOG_SCALE] = log_scale
-    return states
+    size = np.float32(math.exp(typical_log_scale(prior)))
+    agreement, pelvis = _match_examples(prior.example_points, size, modes, weights, reach_m)
+    ranked = np.argpartition(-agreement, min(_SHORTLIST, len(agreement) - 1))[:_SHORTLIST]
+    ranked = ranked[np.argsort(-agreement[ranked], kind="stable")]
+    points = prior.example_points[:, :, ranked][_MATCHED].reshape(-1, len(ranked))
+    chosen = ranked[distinct(np.ascontiguousarray(points.T), count, apart_m)]
+    return example_states(prior, chosen, np.column_stack([axis[chosen] for axis in pelvis]))

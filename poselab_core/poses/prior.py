@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from poselab_core.body.shapes import reference_body
 from poselab_core.poses.limits import pose_angles
+from poselab_core.simd import LANES
 from poselab_core.skeleton.joints import BONE_TIPS, JOINT_COUNT, MIRRORED, Joint
 from poselab_core.skeleton.kinematics import forward_kinematics
 from poselab_core.skeleton.rotations import apply, compose, mirror_poses
@@ -49,7 +50,8 @@ class PosePrior(NamedTuple):
     example_points: np.ndarray
     """(25, 3, E) the examples on the reference body, along the camera's axes and relative to the pelvis."""
     limb_angles: np.ndarray
-    """(2, L, 3, 3) distinct poses of an arm and of a leg, as angles of their three joints; they suit either side."""
+    """(2, L, 3, 3) distinct poses of an arm and of a leg, as angles of their three joints; they suit either side.
+    Those that lie far apart come first, then those between them. L is a multiple of `simd.LANES`."""
     limb_points: np.ndarray
     """(2, 3, 3, L) the left limb's middle joint, end joint and tip, relative to its root and in its parent's frame."""
     limb_penalties: np.ndarray
@@ -96,12 +98,17 @@ def _limb_poses(rotations: np.ndarray, angles: np.ndarray, root: Joint) -> tuple
     for link in (1, 2):
         turns[:, link] = compose(turns[:, link - 1], turns[:, link])
     points = np.cumsum(apply(turns, bones), axis=1)
-    cells = np.floor(points[:, :2].reshape(-1, 6) / _LIMB_CELL_M).astype(np.int64) @ 64 ** np.arange(6)
-    _, firsts, counts = np.unique(cells, return_index=True, return_counts=True)
-    order = np.resize(np.lexsort((firsts, -counts)), min(len(turns), _MOST_LIMB_POSES))
-    kept = firsts[order]
+    coarse, fine = (
+        np.floor(points[:, :2].reshape(-1, 6) / cell_m).astype(np.int64) @ 64 ** np.arange(6)
+        for cell_m in (2 * _LIMB_CELL_M, _LIMB_CELL_M)
+    )
+    _, leaders, cell_of, counts = np.unique(coarse, return_index=True, return_inverse=True, return_counts=True)
+    _, firsts, fine_counts = np.unique(fine, return_index=True, return_counts=True)
+    leads = np.isin(firsts, leaders)
+    order = np.lexsort((firsts, -np.where(leads, counts[cell_of[firsts]], fine_counts), ~leads))
+    kept = np.resize(firsts[order], min(-(-len(turns) // LANES) * LANES, _MOST_LIMB_POSES))
     both_sides = np.concatenate([angles[:, chain], angles[:, twin]])
-    return both_sides[kept], points[kept].transpose(1, 2, 0), np.log(counts.max() / counts[order])
+    return both_sides[kept], points[kept].transpose(1, 2, 0), np.log(counts.max() / counts[cell_of[kept]])
 
 
 def learn_prior(rotations: np.ndarray, joints: np.ndarray, world_to_camera: np.ndarray, seed: int) -> PosePrior:
