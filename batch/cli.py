@@ -17,6 +17,7 @@ COMMANDS = {
     "train": "train:train",
     "evaluate": "evaluate:evaluate",
     "info": "info:info",
+    "experiment": "experiment:experiment",
 }
 """In the order of the help: each command's module in `commands` and its function."""
 

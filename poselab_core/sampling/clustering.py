@@ -1,10 +1,11 @@
 """Line 1 of Algorithm 1: agglomerative clustering under limits on gap and dimension.
 
 The pair of clusters with the least max-distance is examined first. It merges if its min-distance is under the merge
-distance and the union stays within the dimension limit; if not, the next pair is examined. Two things make that fast:
+distance and the union stays within the dimension limit; if not, the next pair is examined. Three things make that fast:
 
 - Only clusters linked in a nearest-neighbour graph are paired. Small inputs get the complete graph, and so exactly
   the literal algorithm's result.
+- In larger inputs one pose stands for the crowd within half a cell of it, which bounds the work in dense regions.
 - A merge never lessens a max-distance, so a pair's old distance is a lower bound for its place in the queue. The true
   one is worked out only if the pair reaches the front with both clusters still unmerged.
 """
@@ -23,6 +24,9 @@ from poselab_core.sampling.vectors import VECTOR_SIZE, squared_distance
 LITERAL_UP_TO = 500
 _LINKS = 8
 _SPARE_STEPS = 5
+"""Lanczos steps beyond the components that are asked for."""
+_CROWD_RADIUS = 0.5
+"""Of a cell, so that a crowd is no wider than one."""
 
 _BOUNDED, _MEASURED, _REFUSED = 0, 1, 2
 
@@ -154,14 +158,45 @@ def _agglomerate(vectors: np.ndarray, starts: np.ndarray, linked: np.ndarray, li
     return merged_into[:count]
 
 
+@kernel
+def _follow_leaders(vectors: np.ndarray, starts: np.ndarray, linked: np.ndarray, radius_m: float) -> np.ndarray:
+    """Each pose's leader. A pose without one leads all the others that links connect it to within `radius_m`."""
+    leaders, frontier = np.full(len(vectors), -1, np.int32), np.empty(len(vectors), np.int32)
+    for leader in range(len(vectors)):
+        if leaders[leader] >= 0:
+            continue
+        leaders[leader] = frontier[0] = leader
+        waiting = 1
+        while waiting:
+            waiting -= 1
+            pose = frontier[waiting]
+            for link in range(starts[pose], starts[pose + 1]):
+                other = linked[link]
+                if leaders[other] < 0 and squared_distance(vectors, leader, vectors, other) < radius_m**2:
+                    leaders[other], frontier[waiting] = leader, other
+                    waiting += 1
+    return leaders
+
+
+def _graph(these: np.ndarray, those: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Links both ways, each once: where each node's run starts, and the nodes linked."""
+    apart = these != those
+    links = csr_array((np.ones(apart.sum(), bool), (these[apart], those[apart])), (count, count))
+    links = links + links.T
+    return links.indptr.astype(np.int64), links.indices.astype(np.int32)
+
+
 def cluster_poses(
     vectors: np.ndarray, neighbours: Neighbours, cell_size_m: float, merge_distance_m: float, max_dimension: int
 ) -> np.ndarray:
     """(N,) each pose's cluster, numbered from 0. `neighbours` holds `link_count` neighbours of each pose."""
     poses, ranks = np.nonzero(neighbours.squared_m2 < merge_distance_m**2)
-    links = csr_array((np.ones(len(poses), bool), (poses, neighbours.rows[poses, ranks])), (len(vectors),) * 2)
-    links = links + links.T
-    steps = VECTOR_SIZE if len(vectors) <= LITERAL_UP_TO else max_dimension + 1 + _SPARE_STEPS
-    limits = Limits(float(cell_size_m), max_dimension, steps)
-    roots = _agglomerate(vectors, links.indptr.astype(np.int64), links.indices.astype(np.int32), limits)
-    return np.unique(roots, return_inverse=True)[1].astype(np.int32)
+    others = neighbours.rows[poses, ranks]
+    leaders, steps = np.arange(len(vectors)), VECTOR_SIZE
+    if len(vectors) > LITERAL_UP_TO:
+        leaders = _follow_leaders(vectors, *_graph(poses, others, len(vectors)), _CROWD_RADIUS * cell_size_m)
+        steps = max_dimension + 1 + _SPARE_STEPS
+    leaders, crowds = np.unique(leaders, return_inverse=True)
+    links = _graph(crowds[poses], crowds[others], len(leaders))
+    roots = _agglomerate(vectors[leaders], *links, Limits(float(cell_size_m), max_dimension, steps))
+    return np.unique(roots, return_inverse=True)[1].astype(np.int32)[crowds]

@@ -6,6 +6,7 @@ import numpy as np
 
 from poselab_core.jit import kernel
 from poselab_core.poses.library import PoseLibrary, join_libraries
+from poselab_core.poses.limits import clamp_joint, joint_limits
 from poselab_core.progress import Progress
 from poselab_core.sampling.cells import Cells, Grid, locate, places_in_cells
 from poselab_core.sampling.screening import Screen
@@ -23,6 +24,14 @@ _STALLED = 2000
 """Cells tried in a row without success after which the rest are not worth trying."""
 
 
+@kernel
+def _stop_at_limits(rotations: np.ndarray, limits: np.ndarray) -> None:
+    """A knee that straightens along a direction stays straight beyond, while the other joints go on."""
+    for pose in rotations:
+        for joint in range(1, JOINT_COUNT):
+            clamp_joint(pose, joint, limits)
+
+
 def synthesize(grid: Grid, clusters: np.ndarray, seeds: PoseLibrary, targets: np.ndarray) -> np.ndarray:
     """(N, 20, 4) the `seeds` moved to `targets` (N, D) in their clusters' spaces, keeping their detail outside it."""
     spaces = grid.spaces
@@ -30,7 +39,9 @@ def synthesize(grid: Grid, clusters: np.ndarray, seeds: PoseLibrary, targets: np
 
     def moved(steps: np.ndarray) -> np.ndarray:
         changes = np.einsum("pd,pdq->pq", steps.astype(np.float32), turns)
-        return unit(seeds.rotations + changes.reshape(-1, JOINT_COUNT, 4))
+        rotations = unit(seeds.rotations + changes.reshape(-1, JOINT_COUNT, 4))
+        _stop_at_limits(rotations, joint_limits())
+        return rotations
 
     steps = targets - project(spaces, clusters, pose_vectors(seeds))
     # Joints move points along arcs, so a straight step falls short. One correction lands most poses in their cells.
