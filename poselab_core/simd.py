@@ -89,6 +89,20 @@ def gather(_: Any, array: Any, start: Any, indices: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start bringing `array.flat[index]` into the cache. Any index is safe."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        reading, every_level, data = _INDEX(0), _INDEX(3), _INDEX(1)
+        builder.call(function, [address, reading, every_level, data])
+
+    return types.void(array, index), build
+
+
+@intrinsic
 def convert(_: Any, values: Any, number_class: Any) -> Any:
     """Lanes of another type, as `astype` would give; from a scalar, that value in every lane."""
     new = number_class.instance_type

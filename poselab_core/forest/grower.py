@@ -12,12 +12,12 @@ from poselab_core.forest.objectives import Smoothing
 from poselab_core.forest.passes import Frontier, choose, measure, route
 from poselab_core.forest.samples import Samples
 from poselab_core.forest.settings import TrainSettings
-from poselab_core.forest.splitting import FEATURES_PER_ROW, Splits, improve_splits
+from poselab_core.forest.splitting import FEATURES_PER_BLOCK, Splits, improve_splits
 from poselab_core.simd import LANES
-from poselab_core.workers import thread_map, worker_count
+from poselab_core.workers import chunks, thread_map, worker_count
 
 _POOL_SIZE = 4096
-"""Features drawn afresh for each round of each level. A node tries a random window of them, loaded as one vector."""
+"""Features drawn afresh for each pass. A node tries a random window of them, loaded as one vector."""
 
 _LEAST_GAIN_BITS = 1e-3
 
@@ -61,23 +61,22 @@ class _Grower:
         first_rows = bounds[:-1] + np.cumsum(counts, axis=0) - counts
         shares = np.unique([0, *np.searchsorted(bounds, np.linspace(0, bounds[-1], 4 * self.workers)[1:-1]), nodes])
 
-        # Near the root few samples are chosen, so more features cost little.
-        affordable = settings.features * self.count // max(2 * bounds[-1], 1)
-        features = max(
-            settings.features,
-            min(affordable, settings.top_features * sizes.max() // settings.node_pixels, settings.top_features),
-        )
+        # Where few samples are chosen, as near the root, more features cost little.
+        chosen = max(int(bounds[-1]), 1)
+        features = max(settings.features, min(settings.features * self.count // (2 * chosen), settings.top_features))
         gain = np.full(nodes, _LEAST_GAIN_BITS, np.float32)
         splits = Splits(gain, np.zeros(nodes, np.int32), np.full(nodes, NEVER, np.int8), np.zeros(nodes))
-        for _ in range(int(features) // FEATURES_PER_ROW):
-            pool = random_features(_POOL_SIZE + LANES, settings.probe_cm, self.random)
+        for visit in chunks(features // FEATURES_PER_BLOCK, self.count // chosen):
+            blocks = visit.stop - visit.start
+            rows = self.rows[: chosen * blocks].reshape(chosen, blocks, LANES)
+            pool = random_features(_POOL_SIZE + blocks * LANES, settings.probe_cm, self.random)
             windows = self.random.integers(0, _POOL_SIZE, nodes)
-            cursors = [np.stack([rows, windows], axis=1).astype(np.uint32) for rows in first_rows]
+            cursors = [np.stack([own, windows], axis=1).astype(np.uint32) for own in first_rows]
             shared = (self.samples, self.targets, frontier, first_open, pool)
             self._each(
-                measure, [(*shared, own, self.rows, *stripe) for own, stripe in zip(cursors, self.stripes, strict=True)]
+                measure, [(*shared, own, rows, *stripe) for own, stripe in zip(cursors, self.stripes, strict=True)]
             )
-            scoring = (self.rows, bounds, windows, pool, settings.min_leaf / sizes, self.smoothing)
+            scoring = (rows, bounds, windows, pool, settings.min_leaf / sizes, self.smoothing)
             seed = self.random.integers(2**32)
             self._each(improve_splits, [(*scoring, seed, splits, *share) for share in pairwise(shares)])
         return splits

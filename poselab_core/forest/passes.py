@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poselab_core.forest.crops import Grid
 from poselab_core.forest.features import descend, respond
 from poselab_core.forest.samples import Samples
-from poselab_core.jit import kernel
-from poselab_core.simd import LANES, convert, load, save, where
+from poselab_core.jit import inlined, kernel
+from poselab_core.simd import LANES, convert, load, prefetch, save, where
 
+_CACHE_LINE_BYTES = 64
 _LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
@@ -22,6 +24,12 @@ class Frontier(NamedTuple):
     chosen_counts: np.ndarray
 
 
+@inlined
+def _prefetch_crop(cells: np.ndarray, grid: Grid) -> None:
+    for cell in range(grid["start"], grid["start"] + grid["width"] * grid["height"], _CACHE_LINE_BYTES):
+        prefetch(cells, cell)
+
+
 @kernel
 def route(samples: Samples, nodes: np.ndarray, at: np.ndarray, first_image: int, last_image: int) -> None:
     """Move every sample one level down."""
@@ -29,6 +37,7 @@ def route(samples: Samples, nodes: np.ndarray, at: np.ndarray, first_image: int,
     tail = np.empty(LANES, np.int32)
     for image in range(first_image, last_image):
         grid, end = samples.grids[image], samples.ends[image]
+        _prefetch_crop(cells, samples.grids[min(image + 1, last_image - 1)])
         for start in range(samples.ends[image - 1] if image else 0, end, LANES):
             x, y = convert(load(xs, start), np.int32), convert(load(ys, start), np.int32)
             node = load(at, start)
@@ -80,7 +89,7 @@ def measure(
     first_image: int,
     last_image: int,
 ) -> None:
-    """Write each chosen sample's responses and bin to its node's next row.
+    """Write each chosen sample's responses and bin to its node's next of the `rows` (N, blocks, 32).
 
     `cursors` (nodes, 2) holds that row, and where in `pool` the node's features begin.
     """
@@ -92,13 +101,23 @@ def measure(
         frontier.node,
         frontier.chosen,
     )
-    row_bins = rows.reshape(-1).view(np.uint16)
+    row_bins, blocks = rows.reshape(-1).view(np.uint16), rows.shape[1]
+    queue = np.empty((frontier.chosen_counts[first_image:last_image].max(), 3), np.uint32)
     for image in range(first_image, last_image):
         grid, start = samples.grids[image], samples.ends[image - 1] if image else 0
-        for place in range(start, start + frontier.chosen_counts[image]):
-            sample = np.uint64(start + chosen[np.uint64(place)])
+        count = frontier.chosen_counts[image]
+        # Memory is the bottleneck: this short loop has many far-off reads in flight at once, and the long one none.
+        for place in range(count):
+            sample = np.uint64(start + chosen[np.uint64(start + place)])
             node = np.uint64(at[sample] - first_open)
-            row, features = np.int64(cursors[node, 0]), load(pool, cursors[node, 1])
+            queue[place, 0], queue[place, 1], queue[place, 2] = sample, cursors[node, 0], cursors[node, 1]
+            prefetch(rows, cursors[node, 0] * blocks * LANES)
             cursors[node, 0] += 1
-            save(rows, row * LANES, respond(cells, grid, xs[sample], ys[sample], scales[sample], features))
-            row_bins[np.uint64((row + 1) * (LANES // 2) - 1)] = targets[sample]
+        if image + 1 < last_image and frontier.chosen_counts[image + 1]:
+            _prefetch_crop(cells, samples.grids[image + 1])
+        for place in range(count):
+            sample = queue[place, 0]
+            for block in range(blocks):
+                slot, features = (queue[place, 1] * blocks + block) * LANES, load(pool, queue[place, 2] + block * LANES)
+                save(rows, slot, respond(cells, grid, xs[sample], ys[sample], scales[sample], features))
+                row_bins[np.uint64((slot + LANES) // 2 - 1)] = targets[sample]

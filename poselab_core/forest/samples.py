@@ -17,7 +17,10 @@ from poselab_core.skeleton.joints import POINT_COUNT
 
 
 class Samples(NamedTuple):
-    """Pixels in image order, so that a pass over them reads each crop once."""
+    """Pixels in image order, so that a pass over them reads each crop once.
+
+    After `join_samples`, `PADDING` elements beyond the end of each array may be read.
+    """
 
     cells: np.ndarray
     grids: np.ndarray
@@ -75,17 +78,18 @@ def draw_samples(batch: Batch, intrinsics: Intrinsics, cell_m: float, pixels: in
     return Samples(cells, grids, joints_mm, origin, *columns)
 
 
-def join_samples(parts: Iterable[Samples]) -> Samples:
-    """The parts as one. Each is appended as it arrives, to buffers that grow in place, so memory is needed only once."""
-    buffers = [bytearray() for _ in Samples._fields]
-    cell_count = sample_count = 0
+def join_samples(parts: Iterable[Samples], expected: int) -> Samples:
+    """About `expected` parts as one. Each is copied as it arrives, so their memory is needed only once."""
+    buffers: list[np.ndarray] = []
+    filled = dict.fromkeys(Samples._fields, 0)
     for part in parts:
-        part.grids["start"] += cell_count
-        for buffer, column in zip(buffers, part._replace(ends=part.ends + sample_count), strict=True):
-            buffer += column.tobytes()
-        cell_count, sample_count = cell_count + len(part.cells), sample_count + len(part.x)
-    columns = []
-    for name, buffer, column in zip(Samples._fields, buffers, part, strict=True):
-        buffer += bytes(PADDING * column.itemsize if name in ("x", "y", "scale") else 0)
-        columns.append(np.frombuffer(buffer, column.dtype).reshape(-1, *column.shape[1:]))
-    return Samples(*columns)
+        # Pages that are never written cost nothing, so there is room to spare.
+        buffers = buffers or [np.empty((len(each) * expected * 5 // 4, *each.shape[1:]), each.dtype) for each in part]
+        part.grids["start"] += filled["cells"]
+        part.ends[:] += filled["x"]
+        for buffer, (name, column) in zip(buffers, part._asdict().items(), strict=True):
+            end = filled[name] + len(column)
+            if end + PADDING > len(buffer):
+                buffer.resize((end * 9 // 8 + PADDING, *column.shape[1:]), refcheck=False)
+            buffer[filled[name] : end], filled[name] = column, end
+    return Samples(*(buffer[:count] for buffer, count in zip(buffers, filled.values(), strict=True)))

@@ -7,10 +7,10 @@ import numpy as np
 from poselab_core.forest.objectives import Smoothing
 from poselab_core.hashing import random_below
 from poselab_core.jit import inlined, kernel
-from poselab_core.simd import LANES, Lanes, convert, load, reinterpret, save, where
+from poselab_core.simd import LANES, Lanes, any_lane, convert, load, reinterpret, save, where
 
-FEATURES_PER_ROW = LANES - 2
-"""A pixel's row holds this many int8 responses and then its uint16 bin: one write to memory, not two."""
+FEATURES_PER_BLOCK = LANES - 2
+"""Each block of a pixel's row holds this many int8 responses and then its uint16 bin: one write to memory, not two."""
 
 THRESHOLDS = 4
 """Tried for each feature. They are responses of the node's own pixels, so they fall where the data is."""
@@ -66,14 +66,14 @@ def empty_histograms(bins: int) -> Histograms:
 
 
 @inlined
-def _count(rows: np.ndarray, start: int, end: int, thresholds: np.ndarray, scratch: Histograms) -> int:
+def _count(rows: np.ndarray, block: int, start: int, end: int, thresholds: np.ndarray, scratch: Histograms) -> int:
     present = 0
     for row in range(start, end):
-        target = np.uint32(rows[row, -2] & 0xFF | (rows[row, -1] & 0xFF) << 8)
+        target = np.uint32(rows[row, block, LANES - 2] & 0xFF | (rows[row, block, LANES - 1] & 0xFF) << 8)
         scratch.present[np.uint64(present)] = target
         present += scratch.totals[target] == 0
         scratch.totals[target] += 1
-        responses = load(rows, row * LANES)
+        responses = load(rows, (row * rows.shape[1] + block) * LANES)
         for lanes in range(0, _CANDIDATES, LANES):
             slot = target * _CANDIDATES + lanes
             save(
@@ -106,6 +106,7 @@ def _smooth(present: int, smoothing: Smoothing, scratch: Histograms, second: np.
 @inlined
 def information_gains(
     rows: np.ndarray,
+    block: int,
     start: int,
     end: int,
     thresholds: np.ndarray,
@@ -114,10 +115,10 @@ def information_gains(
     gains: np.ndarray,
     second: np.ndarray,
 ) -> None:
-    """For each of `thresholds` (4, 32): the drop in entropy of the smoothed histogram in bits, and the pixels above it."""
+    """For `thresholds` (4, 32): the drop in the smoothed histogram's entropy in bits, and the pixels above each."""
     for lanes in range(0, _CANDIDATES, LANES):
         save(second, lanes, 0)
-    touched = _smooth(_count(rows, start, end, thresholds, scratch), smoothing, scratch, second)
+    touched = _smooth(_count(rows, block, start, end, thresholds, scratch), smoothing, scratch, second)
     count = convert(end - start, np.float32)
     before = _x_log2_x(count)
     for index in range(touched):
@@ -155,22 +156,23 @@ def improve_splits(
     scratch = empty_histograms(len(smoothing.starts) - 1)
     thresholds = np.empty((THRESHOLDS, LANES), np.int8)
     gains, second = np.empty((THRESHOLDS, LANES), np.float32), np.empty((THRESHOLDS, LANES), np.float32)
+    blocks = rows.shape[1]
     for node in range(first, last):
-        start, end = bounds[node], bounds[node + 1]
-        if end - start < 2:
-            continue
-        for trial in range(THRESHOLDS):
-            responses = load(rows, (start + random_below(seed, node * THRESHOLDS + trial, end - start)) * LANES)
-            save(thresholds, trial * LANES, min(max(responses, -_LARGEST_THRESHOLD_CM), _LARGEST_THRESHOLD_CM))
-        information_gains(rows, start, end, thresholds, smoothing, scratch, gains, second)
-        fewest, best = max(least_share[node] * (end - start) - 0.01, 1), splits.gain[node]
-        for trial in range(THRESHOLDS):
-            above = load(second, trial * LANES)
-            save(
-                gains, trial * LANES, where(min(above, (end - start) - above) >= fewest, load(gains, trial * LANES), 0)
-            )
-            for lane in range(FEATURES_PER_ROW):
-                if gains[trial, lane] > best:
-                    best = splits.gain[node] = gains[trial, lane]
-                    splits.feature[node], splits.threshold[node] = pool[windows[node] + lane], thresholds[trial, lane]
-                    splits.second_share[node] = second[trial, lane] / (end - start)
+        start, count = bounds[node], bounds[node + 1] - bounds[node]
+        fewest = max(least_share[node] * count - 0.01, 1)
+        for block in range(blocks if count > 1 else 0):
+            for trial in range(THRESHOLDS):
+                row = start + random_below(seed + block, node * THRESHOLDS + trial, count)
+                responses = load(rows, (row * blocks + block) * LANES)
+                save(thresholds, trial * LANES, min(max(responses, -_LARGEST_THRESHOLD_CM), _LARGEST_THRESHOLD_CM))
+            information_gains(rows, block, start, start + count, thresholds, smoothing, scratch, gains, second)
+            for trial in range(THRESHOLDS):
+                above, best = load(second, trial * LANES), splits.gain[node]
+                allowed = where(min(above, count - above) >= fewest, load(gains, trial * LANES), 0)
+                save(gains, trial * LANES, allowed)
+                for lane in range(FEATURES_PER_BLOCK if any_lane(allowed > best) else 0):
+                    if gains[trial, lane] > best:
+                        best = splits.gain[node] = gains[trial, lane]
+                        splits.feature[node] = pool[windows[node] + block * LANES + lane]
+                        splits.threshold[node] = thresholds[trial, lane]
+                        splits.second_share[node] = second[trial, lane] / count

@@ -1,6 +1,7 @@
 """Training one tree from the images that fit the memory budget; a tree is the unit of resuming and of cluster work."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,10 @@ _BASE_BYTES = 0.55e9
 """The interpreter, libraries, compiler and batches in flight."""
 _GROWING_BYTES_PER_SAMPLE = 42
 """Its node, bin, row of responses and place among the chosen."""
-_BYTES_PER_LEAF = 230
+_SUMMARISING_BYTES_PER_SAMPLE = 24
+_LEAF_BYTES = 200
+_LEAF_FILL = 1.2
+"""An average leaf holds at least this many times the fewest pixels allowed."""
 
 
 class Tree(NamedTuple):
@@ -29,9 +33,19 @@ class Tree(NamedTuple):
     """How many it learned from."""
 
 
-def _samples_within_budget(
+def _affordable_batches(part: Samples, settings: TrainSettings) -> float:
+    """How many batches like this one fit the budget, both while a tree grows and while the model is put together."""
+    leaves = len(part.x) / (_LEAF_FILL * settings.min_leaf)
+    working = max(
+        len(part.x) * _GROWING_BYTES_PER_SAMPLE, len(part.x) * _SUMMARISING_BYTES_PER_SAMPLE + leaves * _LEAF_BYTES
+    )
+    needed = max(sum(column.nbytes for column in part) + working, 2 * settings.trees * leaves * _LEAF_BYTES)
+    return (settings.memory_gb * 1e9 - _BASE_BYTES) / needed
+
+
+def _draw_within_budget(
     sources: Sequence[ImageSource], settings: TrainSettings, number: int, workers: int | None
-) -> Iterator[Samples]:
+) -> Samples:
     """Batches in an order that all trees share. Each tree starts at its own place, so together they cover most."""
     batches = [(source, index) for source in sources for index in range(len(source.batch_sizes))]
     order = np.random.default_rng(settings.seed).permutation(len(batches))
@@ -42,16 +56,17 @@ def _samples_within_budget(
         seed = np.random.default_rng([settings.seed, number, batch]).integers(2**32)
         return draw_samples(source.batch(index), source.intrinsics, settings.cell_cm / 100, settings.pixels, seed)
 
-    left = settings.memory_gb * 1e9 - _BASE_BYTES
-    # The whole forest's leaves are in memory twice while the model is put together, but then no samples are.
-    leaf_bytes = _BYTES_PER_LEAF / settings.min_leaf
-    needed_to_assemble = 0.0
-    for part in thread_map(draw, order.tolist(), workers):
-        yield part
-        left -= sum(column.nbytes for column in part) + len(part.x) * max(_GROWING_BYTES_PER_SAMPLE, 24 + leaf_bytes)
-        needed_to_assemble += 1.5 * len(part.x) * leaf_bytes * settings.trees
-        if left <= 0 or needed_to_assemble > settings.memory_gb * 1e9 - _BASE_BYTES:
-            return
+    def within_budget(parts: Iterator[Samples]) -> Iterator[Samples]:
+        spent = 0.0
+        for part in parts:
+            yield part
+            spent += 1 / _affordable_batches(part, settings)
+            if spent >= 1:
+                return
+
+    first = draw(order[0])
+    expected = min(len(batches), int(_affordable_batches(first, settings)) + 1)
+    return join_samples(within_budget(chain([first], thread_map(draw, order[1:].tolist(), workers))), expected)
 
 
 def train_tree(
@@ -62,7 +77,7 @@ def train_tree(
     on_level: Callable[[int], None] = lambda level: None,
 ) -> Tree:
     """Tree `number` of the forest that these settings describe."""
-    samples = join_samples(_samples_within_budget(sources, settings, number, workers))
+    samples = _draw_within_budget(sources, settings, number, workers)
     if not len(samples.label):
         raise FileError(sources[0].path, "shows no body in any image")
     seed = int(np.random.default_rng([settings.seed, number]).integers(2**32))
