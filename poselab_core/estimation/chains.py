@@ -14,7 +14,7 @@ _LENGTH_SLACK_M = 0.035
 _LENGTH_SLACK_SHARE = 0.08
 """A bone's standard deviation: the error of its ends, plus this share of its length for differences in build."""
 _MOST_LENGTH_COST = 5.0
-_FREE_SPACE_COST = 0.7
+_FREE_SPACE_COST = 1.4
 _DEPTH_SLACK_M = 0.05
 
 

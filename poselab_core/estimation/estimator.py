@@ -1,11 +1,12 @@
 """A model and a method, ready to take pictures of a person."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from poselab_core.body.parts import own_parts
 from poselab_core.body.shapes import reference_body
+from poselab_core.estimation.fit import FittedPose, fit_body
 from poselab_core.estimation.proposals import (
     LEAST_AREA_M2,
     Evidence,
@@ -31,7 +32,7 @@ class Estimate(NamedTuple):
     """(25, 3) joints and landmarks in camera metres; NaN for one that the method withholds."""
     confidence: np.ndarray
     """(25,) from 0 to 1."""
-    fitted: Any = None
+    fitted: FittedPose | None = None
     """The posed body, from the `fit` method."""
 
 
@@ -41,8 +42,12 @@ class Estimator:
     def __init__(self, model: Model, method: Method = DEFAULT_METHOD, pixels: int | None = None) -> None:
         self.model, self.method, self.pixels = model, method, pixels or PIXELS[method]
 
-    def estimate(self, picture: Picture, intrinsics: Intrinsics, start: Any = None) -> Estimate | None:
+    def estimate(self, picture: Picture, intrinsics: Intrinsics, start: FittedPose | None = None) -> Estimate | None:
         """The pose, or None if too little is in view. `start` is the last frame's `fitted`, for tracking."""
+        if self.method == "fit":
+            evidence = self.evidence(picture, intrinsics)
+            fitted = evidence and fit_body(evidence, self.model.prior, start)
+            return Estimate(fitted.points, fitted.confidence, fitted) if fitted else None
         sighting = self._sight(picture, intrinsics)
         if sighting is None:
             return None

@@ -9,8 +9,8 @@ from poselab_core.jit import kernel
 from poselab_core.simd import LANES, convert, load, save, where
 from poselab_core.skeleton.joints import POINT_COUNT
 
-MODES = 3
-_SEEDS = 16
+MODES = 4
+_SEEDS = 20
 _STEPS = 3
 _SEED_VOTES = 400
 """Seeds are compared on this many votes; only the winners climb on all."""

@@ -22,7 +22,7 @@ LEAST_AREA_M2 = 0.06
 
 _OFFSETS_RADIUS_M = 0.13
 _PARTS_RADIUS_M = 0.15
-_HALF_WEIGHT_M = 0.3
+_HALF_WEIGHT_M = 0.12
 
 
 class Sighting(NamedTuple):

@@ -4,5 +4,5 @@ from typing import Literal
 
 Method = Literal["parts", "offsets", "fit"]
 
-DEFAULT_METHOD: Method = "offsets"
+DEFAULT_METHOD: Method = "fit"
 """The most accurate."""
