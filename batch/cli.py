@@ -16,6 +16,8 @@ COMMANDS = {
     "render": "render:render",
     "train": "train:train",
     "evaluate": "evaluate:evaluate",
+    "predict": "predict:predict",
+    "export": "export:export",
     "info": "info:info",
     "experiment": "experiment:experiment",
 }

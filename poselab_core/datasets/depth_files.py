@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from poselab_core.datasets.settings import FrameSettings
-from poselab_core.errors import FileError
+from poselab_core.errors import FileError, PoseLabError
 from poselab_core.imaging.camera import MAX_IMAGE_SIDE
 from poselab_core.storage import atomic_write
 
@@ -118,8 +118,8 @@ def read_values(path: Path, page: int | None = None, *, depth: bool = True) -> n
             return np.array(picture)
 
 
-def to_millimetres(path: Path, values: np.ndarray, settings: FrameSettings) -> np.ndarray:
-    """uint16 depth from a file's `values`, with 0 wherever they hold no reading."""
+def to_millimetres(values: np.ndarray, settings: FrameSettings) -> np.ndarray:
+    """uint16 depth from a frame's `values`, with 0 wherever they hold no reading."""
     readable = np.isfinite(values) & (values > 0)
     if values.dtype.kind != "f":
         readable &= values != _NO_READING_MM
@@ -132,9 +132,8 @@ def to_millimetres(path: Path, values: np.ndarray, settings: FrameSettings) -> n
         if step_m is None:
             step_m = 1.0 if values.dtype.kind == "f" and (median or 0) < _PLAUSIBLE_M[1] else 0.001
         if median and not _PLAUSIBLE_M[0] <= median * step_m <= _PLAUSIBLE_M[1]:
-            raise FileError(
-                path,
-                f"has a median depth of {median * step_m:.3g} m when a step is read as {step_m:g} m;"
+            raise PoseLabError(
+                f"the median depth is {median * step_m:.3g} m when a step is read as {step_m:g} m;"
                 " state the unit with --units or --depth-scale",
             )
     millimetres = np.rint(readings.astype(np.float64).clip(max=1e12) * (1000 * (step_m or 0)))

@@ -136,7 +136,7 @@ class ExportedFrames:
         self.source_files = self.manifest.source_files
         self._batches = chunks(len(rows), IMAGES_PER_SHARD)
         self.batch_sizes = [batch.stop - batch.start for batch in self._batches]
-        layers = [path for name in self.names for path in _frame_files(self.path, name, "png")[1:]]
+        layers = [self.recording.layer_path(SURFACE_FOLDER, frame) for frame in range(len(rows))]
         self.identity = self.recording.identity(facts_file, joints_file, *layers)
 
     def __len__(self) -> int:

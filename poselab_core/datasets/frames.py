@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from poselab_core.datasets import manifest
 from poselab_core.datasets.depth_files import DEPTH_SUFFIXES, read_values, stack_size, to_millimetres
 from poselab_core.datasets.settings import FrameSettings
 from poselab_core.errors import FileError, PoseLabError
 from poselab_core.imaging.camera import Intrinsics, parse_intrinsics, sensor_intrinsics
-from poselab_core.imaging.pictures import pack
+from poselab_core.imaging.pictures import Picture, open_record, pack
 from poselab_core.storage import fingerprint
 
 CAMERA_FILE = "camera.json"
@@ -39,6 +40,8 @@ def list_frames(path: Path) -> list[Frame]:
     """The frames of a folder or a file, in natural order. Those of a stack are named `STEM_000012`."""
     if not path.exists():
         raise FileError(path, "no such file or folder")
+    if (path / manifest.FILE_NAME).exists() and any(path.glob("shard-*.npz")):
+        raise FileError(path, "is a dataset, not frames; export it first, or evaluate it")
     files = [path]
     if path.is_dir():
         files = [file for file in path.glob("[!.]*") if file.suffix.lower() in DEPTH_SUFFIXES and not file.is_dir()]
@@ -117,6 +120,10 @@ def depth_record(depth_mm: np.ndarray) -> np.ndarray:
     return pack(depth_mm, np.zeros(depth_mm.shape, np.uint32), 0, 0)
 
 
+def depth_picture(depth_mm: np.ndarray) -> Picture:
+    return open_record(depth_record(depth_mm))
+
+
 class Recording:
     """Depth frames as uint16 millimetres, un-mirrored. `recording[i]` reads one."""
 
@@ -136,7 +143,11 @@ class Recording:
         return self._depth(self.frames[index])
 
     def _depth(self, frame: Frame) -> np.ndarray:
-        return to_millimetres(frame.path, self._values(frame.path, frame.page, depth=True), self.settings)
+        values = self._values(frame.path, frame.page, depth=True)
+        try:
+            return to_millimetres(values, self.settings)
+        except PoseLabError as error:
+            raise FileError(frame.path, str(error)) from error
 
     def _values(self, path: Path, page: int | None, *, depth: bool) -> np.ndarray:
         values, camera = read_values(path, page, depth=depth), self.intrinsics
@@ -152,6 +163,12 @@ class Recording:
         """The (H, W) image that goes with a frame in a folder such as `labels`."""
         return self._values(self.layer_path(layer, index), None, depth=False)
 
+    def marked_person(self, index: int, depth_mm: np.ndarray) -> np.ndarray | None:
+        """The person's readings, if the settings or the frame's labels say which they are."""
+        if self.layer_path(LABELS_FOLDER, index).exists():
+            return depth_mm * (self.layer(LABELS_FOLDER, index) > 0)
+        return depth_mm if self.settings.room == "none" else None
+
     def empty_room(self) -> np.ndarray | None:
         """The depth of the room with nobody in it, if the settings name any: each pixel's median reading."""
         if self.settings.empty_room is None:
@@ -162,8 +179,9 @@ class Recording:
         return np.take_along_axis(ranked, np.minimum(middle, len(ranked) - 1)[None], axis=0)[0]
 
     def identity(self, *others: Path) -> str:
-        """Changes when the frames, the way they are read, or any of the `others` files do."""
+        """Changes when the frames, their labels, the way they are read, or any of the `others` files do."""
         files = [*dict.fromkeys(frame.path for frame in self.frames), *others]
+        files += sorted((self.folder / LABELS_FOLDER).glob("*.png"))
         if self.settings.empty_room:
             files += dict.fromkeys(frame.path for frame in list_frames(Path(self.settings.empty_room)))
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]

@@ -181,7 +181,7 @@ def _belong_together(body_m2: float, limb_m2: float, behind_m: float) -> bool:
 
 @kernel
 def _assemble(depth_mm: np.ndarray, pieces: _Pieces, loose: np.ndarray, intrinsics: Intrinsics) -> np.ndarray:
-    """For each piece, the one that leads its figure: `loose` limbs, cut off by an occlusion or a hole, rejoin a body."""
+    """Each piece's leader in its figure: `loose` limbs, cut off by an occlusion or a hole, rejoin a body."""
     borders = _borders(depth_mm, pieces.image, intrinsics.fx)
     borders += _borders(depth_mm.T.copy(), pieces.image.T.copy(), intrinsics.fy)
     leader, area_m2 = np.arange(len(pieces.area_m2)), pieces.area_m2.copy()

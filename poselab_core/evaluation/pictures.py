@@ -119,10 +119,11 @@ def draw_view(
 def tile(images: Sequence[Image.Image], columns: int | None = None) -> Image.Image:
     """Images side by side, in rows of `columns`."""
     columns = columns or len(images)
-    width, height = max(image.width for image in images), max(image.height for image in images)
-    sheet = Image.new("RGB", (width * columns, height * -(-len(images) // columns)))
+    widths = [max(image.width for image in images[column::columns]) for column in range(min(columns, len(images)))]
+    height = max(image.height for image in images)
+    sheet = Image.new("RGB", (sum(widths), height * -(-len(images) // columns)))
     for index, image in enumerate(images):
-        sheet.paste(image, (index % columns * width, index // columns * height))
+        sheet.paste(image, (sum(widths[: index % columns]), index // columns * height))
     return sheet
 
 

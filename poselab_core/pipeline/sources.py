@@ -9,9 +9,10 @@ from poselab_core.datasets import joints_csv, manifest
 from poselab_core.datasets.batches import Batch, Facts, ImageSource
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.datasets.exported import FACTS_FILE, ExportedFrames
-from poselab_core.datasets.frames import LABELS_FOLDER, Recording, depth_record
+from poselab_core.datasets.frames import CAMERA_FILE, Recording, depth_record
 from poselab_core.datasets.settings import FrameSettings
-from poselab_core.estimation.rooms import survey_room
+from poselab_core.estimation.estimator import Estimator
+from poselab_core.estimation.people import PersonFinder
 from poselab_core.imaging.pictures import join_records
 from poselab_core.skeleton.joints import JOINT_COUNT, POINT_COUNT
 from poselab_core.workers import chunks
@@ -24,13 +25,13 @@ class RecordedImages:
 
     parts: PartScheme | None = None
 
-    def __init__(self, recording: Recording, estimator: object = None) -> None:
+    def __init__(self, recording: Recording, estimator: Estimator | None = None) -> None:
         self.recording, self.path, self.intrinsics = recording, recording.path, recording.intrinsics
         self.names = recording.names
         self.source_files: list[str] = []
         self._batches = chunks(len(recording), _FRAMES_PER_BATCH)
         self.batch_sizes = [batch.stop - batch.start for batch in self._batches]
-        self._empty_mm = recording.empty_room()
+        self._finder = PersonFinder(estimator, self.intrinsics, recording.empty_room())
         joints_file = recording.folder / joints_csv.FILE_NAME
         self.identity = recording.identity(joints_file)
         if joints_file.exists():
@@ -61,18 +62,20 @@ class RecordedImages:
 
     def _person(self, frame: int) -> np.ndarray:
         depth_mm = self.recording[frame]
-        if self.recording.layer_path(LABELS_FOLDER, frame).exists():
-            return depth_mm * (self.recording.layer(LABELS_FOLDER, frame) > 0)
-        if self.recording.settings.room == "none":
-            return depth_mm
-        figures = survey_room(depth_mm, self.intrinsics, self._empty_mm).figures
-        return figures[0].depth_mm if figures else np.zeros_like(depth_mm)
+        marked_mm = self.recording.marked_person(frame, depth_mm)
+        if marked_mm is not None:
+            return marked_mm
+        person = self._finder.find(depth_mm)
+        return person.figure.depth_mm if person else np.zeros_like(depth_mm)
 
 
-def open_images(path: str | Path, settings: FrameSettings | None = None, *, estimator: object = None) -> ImageSource:
+def open_images(
+    path: str | Path, settings: FrameSettings | None = None, *, estimator: Estimator | None = None
+) -> ImageSource:
     """The images at `path`. `settings` apply to recordings, where the `estimator` tells people from furniture."""
     path = Path(path)
-    if (path / manifest.FILE_NAME).exists():
+    # A recorder may leave a manifest of its own beside the frames.
+    if (path / manifest.FILE_NAME).exists() and not (path / CAMERA_FILE).exists():
         return Dataset(path)
     if (path / FACTS_FILE).exists():
         return ExportedFrames(path)
