@@ -34,6 +34,9 @@ class RenderSettings(PresetSettings):
     pitch_deg: float = Field(3, ge=0, le=45, description="Largest tilt away from the body's middle, in degrees")
     pan_deg: float = Field(6, ge=0, le=45, description="Largest pan away from the body's middle, in degrees")
     roll_deg: float = Field(2, ge=0, le=180, description="Largest roll of the camera, in degrees")
+    free_views: Share = Field(
+        0.15, description="Share of images also seen from the side or from up to 2.4 m high; floor poses from all round"
+    )
     mirror: bool = Field(True, description="Swap left and right in half of the images")
     clothing_cm: float = Field(3, ge=0, le=6, description="Largest thickness of clothing, in centimetres")
     floor_loss_cm: float = Field(

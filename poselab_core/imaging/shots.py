@@ -15,6 +15,9 @@ from poselab_core.skeleton.rotations import mirror_poses
 IMAGES_PER_BODY = 16
 """Consecutive images share a body, so that an engine changes bodies seldom."""
 
+_SIDE_DEG, _WALL_MOUNT_M, _LOW_POSE_M = 100, 2.4, 0.8
+"""Free views. Upright people mostly face a camera, but one who is on the floor may lie any way round."""
+
 _FLOOR_SHARE = 0.6
 """The other images keep the whole body and nothing else, as a rendered or carefully masked frame does."""
 
@@ -62,7 +65,7 @@ class Engine(Protocol):
     """Poses the bodies, draws them on a `Canvas` and passes that through `noise.sense`."""
 
     name: str
-    """Everything that sets this engine's images apart, such as a digest of its scene; it is part of a job's identity."""
+    """Everything that sets this engine's images apart, such as a digest of its scene; part of a job's identity."""
     body_names: list[str]
     intrinsics: Intrinsics
     thread_safe: bool
@@ -131,8 +134,15 @@ class ShotPlanner:
         middle = (joints.min(axis=1) + joints.max(axis=1)) / 2
         # Straight above the body, a level camera has no "right".
         distance = np.maximum(random.uniform(*settings.distance_m, count), 1e-3)
+        free = np.zeros(count, np.bool_)
+        if settings.free_views and settings.views == "random":
+            free = random.random(count) < settings.free_views
+            widest_deg = np.where(joints[:, :, 2].max(axis=1) < _LOW_POSE_M, 180, max(settings.heading_deg, _SIDE_DEG))
+            heading_rad = np.where(free, np.radians(random.uniform(-widest_deg, widest_deg)), heading_rad)
+        lowest_m, highest_m = settings.camera_height_m
+        height_m = random.uniform(lowest_m, np.where(free, max(highest_m, _WALL_MOUNT_M), highest_m))
         east, north = middle[:, 0] + distance * np.sin(heading_rad), middle[:, 1] - distance * np.cos(heading_rad)
-        position = np.stack([east, north, random.uniform(*settings.camera_height_m, count)], axis=1)
+        position = np.stack([east, north, height_m], axis=1)
         wobble = random.uniform(-1, 1, (count, 3)) * np.radians(
             [settings.pitch_deg, settings.pan_deg, settings.roll_deg]
         )
