@@ -33,7 +33,9 @@ def _sample_skin(body: Body) -> Skin:
     corners = body.vertices[body.triangles]
     faces = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     doubled_areas = np.linalg.norm(faces, axis=1)
-    large = np.repeat(np.arange(len(faces)), (doubled_areas / (2 * _SAMPLE_AREA_M2)).astype(int))
+    extra = (doubled_areas / (2 * _SAMPLE_AREA_M2)).astype(int)
+    # Random spots leave gaps, so a triangle that is a whole face of a box gets them more densely.
+    large = np.repeat(np.arange(len(faces)), np.where(extra > 3, 3 * extra, extra))
     shares = np.random.default_rng(0).dirichlet(np.ones(3), len(large))[:, :, None]
     blended_weights = (shares * dense_weights(body)[body.triangles[large]]).sum(axis=1)
 

@@ -14,29 +14,29 @@ KIND = "pose library"
 VERSION = 1
 
 
-def _column(dtype: type, *shape: int) -> Any:
-    return field(metadata={"dtype": dtype, "shape": shape})
+def _column(dtype: type, *shape: int) -> dict[str, Any]:
+    return {"dtype": dtype, "shape": shape}
 
 
 @dataclass(frozen=True)
 class PoseLibrary:
     """N normalised poses: facing -Y, with the pelvis above the origin."""
 
-    rotations: np.ndarray = _column(np.float32, JOINT_COUNT, 4)
+    rotations: np.ndarray = field(metadata=_column(np.float32, JOINT_COUNT, 4))
     """Each joint relative to its parent; the pelvis relative to the world."""
-    joints: np.ndarray = _column(np.float32, JOINT_COUNT, 3)
+    joints: np.ndarray = field(metadata=_column(np.float32, JOINT_COUNT, 3))
     """Metres, on the reference body, with the ground at z = 0."""
-    clearance: np.ndarray = _column(np.float32)
+    clearance: np.ndarray = field(metadata=_column(np.float32))
     """Metres from the ground to the lowest point of the skin; zero unless airborne."""
-    pose_type: np.ndarray = _column(np.uint8)
-    synthesized: np.ndarray = _column(np.bool_)
-    source_index: np.ndarray = _column(np.int32)
+    pose_type: np.ndarray = field(metadata=_column(np.uint8))
+    synthesized: np.ndarray = field(metadata=_column(np.bool_))
+    source_index: np.ndarray = field(metadata=_column(np.int32))
     """Into `source_files`; -1 where synthesized."""
-    source_frame: np.ndarray = _column(np.int32)
+    source_frame: np.ndarray = field(metadata=_column(np.int32))
     """From 0, in the file's own frames; -1 where synthesized."""
-    cluster: np.ndarray = _column(np.int32)
+    cluster: np.ndarray = field(metadata=_column(np.int32))
     """The resampling cluster; -1 before resampling."""
-    repair_depth: np.ndarray = _column(np.float32)
+    repair_depth: np.ndarray = field(metadata=_column(np.float32))
     """Metres of penetration that repair removed; zero for an untouched pose."""
     source_files: tuple[str, ...] = ()
     made_by: dict[str, Any] = field(default_factory=dict)

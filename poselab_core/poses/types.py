@@ -39,7 +39,7 @@ def _ground_poses(
     above_feet = np.flatnonzero(~_IS_FOOT[body.skin_joints[:, 0]])
     posed, contacts = empty_posed_shapes(shapes), empty_contacts()
     for pose in range(len(rotations)):
-        vertices, points, _ = pose_body(body, rotations[pose], np.float64(clearance[pose]))
+        vertices, points, _ = pose_body(body, rotations[pose], clearance[pose])
         for joint in range(JOINT_COUNT):
             for axis in range(3):
                 joints[pose, joint, axis] = points[joint, axis]
@@ -58,7 +58,7 @@ def classify_poses(
     body: Body, shapes: CollisionShapes, rotations: np.ndarray, clearance: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Types (N,) and grounded joints (N, 20, 3) of float32 poses (N, 20, 4). Type III takes precedence over II."""
-    joints, on_ground, touching = _ground_poses(body, shapes, rotations, clearance)
+    joints, on_ground, touching = _ground_poses(body, shapes, rotations, clearance.astype(float))
     upright = pose_body(body, np.tile(IDENTITY.astype(np.float32), (JOINT_COUNT, 1)), 0.0)
     low = joints[:, Joint.PELVIS, 2] < upright.points[Joint.LEFT_KNEE, 2]
     types = np.select([low | on_ground, touching | leans_or_raises_leg(joints)], [3, 2], default=1)

@@ -38,7 +38,7 @@ _GLITCHING_JOINTS = np.flatnonzero(np.isin(JOINT_KINDS, ("head", "shoulder", "el
 """Swapped markers flip these and leave the rest of a capture sound. A flipped hip or spine spoils all of it."""
 _LIFT_OFF_M = 0.05
 """A contact that is higher in a variant than in its seed by this much has left the ground."""
-_MORE_OVERHANG_M = 0.1
+_MORE_OVERHANG_M = 0.15
 """How much further than its seed a variant may hang over its contacts: enough to lift one foot."""
 
 
@@ -180,7 +180,7 @@ def _check_chunk(
     """`seeds` is empty for poses that have none."""
     verdicts = np.empty(len(poses), np.uint8)
     for row in range(len(poses)):
-        pose, clearance_m, depths_m = poses[row], np.float64(clearance[row]), bone_depth_m[row]
+        pose, clearance_m, depths_m = poses[row], clearance[row], bone_depth_m[row]
         if captured:
             verdict = _check_capture(shapes, limits, clearance_m, pose, depths_m)
         elif len(seeds):
@@ -224,7 +224,7 @@ def check_poses(
             shapes,
             joint_limits(),
             unit(sources[rows]),
-            clearance[rows],
+            clearance[rows].astype(float),
             float(max_depth_m),
             captured,
             poses,
