@@ -1,0 +1,59 @@
+"""The core's verdict on one pose, for the body that shows it."""
+
+from typing import NamedTuple
+
+import bpy
+import numpy as np
+
+from poselab_core.poses.limits import clamp_joint, joint_limits
+from poselab_core.poses.repair import repair_pose
+from poselab_core.poses.validity import Verdict, check_poses
+from poselab_core.skeleton.joints import JOINT_COUNT, JOINT_NAMES
+
+from ..fields import title
+from .characters import stored_shapes
+from .views import show_repair
+
+_ANY_DEPTH_M = 1.0
+_NOTICEABLE_RAD = np.radians(0.5)
+
+
+class Finding(NamedTuple):
+    bone_depth_m: np.ndarray
+    """(20,) how far each bone is inside the body or the ground."""
+    overbent: list[str]
+    """The joints that are beyond their limits."""
+    repaired: np.ndarray
+    """(20, 4) the nearest sound pose that was found."""
+
+    @property
+    def is_sound(self) -> bool:
+        return not self.overbent and not self.bone_depth_m.any()
+
+    def faults(self) -> list[str]:
+        depth = [f"{100 * self.bone_depth_m.max():.1f} cm deep"] if self.bone_depth_m.any() else []
+        return depth + ([f"{', '.join(self.overbent)} bent too far"] if self.overbent else [])
+
+
+def examine(rig: bpy.types.Object, rotations: np.ndarray, clearance_m: float) -> Finding:
+    shapes, limits, clamped = stored_shapes(rig), joint_limits(), rotations.copy()
+    excess_rad = {joint: clamp_joint(clamped, joint, limits) for joint in range(1, JOINT_COUNT)}
+    overbent = [title(JOINT_NAMES[joint]).lower() for joint, excess in excess_rad.items() if excess > _NOTICEABLE_RAD]
+    checks = check_poses(clamped[None], clearance_m, shapes, _ANY_DEPTH_M, workers=1)
+    gave_up = checks.verdict[0] > Verdict.REPAIRED
+    repaired = repair_pose(shapes, limits, clamped, clearance_m) if gave_up else checks.rotations[0]
+    return Finding(checks.bone_depth_m[0], overbent, repaired)
+
+
+def compare(context: bpy.types.Context, before: np.ndarray, after: np.ndarray | None, clearance_m: float) -> Finding:
+    """Lay a pose out beside its repair for the body, and return what was wrong. `after` is an earlier repair of it."""
+    rig = context.scene.poselab.rig
+    first = examine(rig, before, clearance_m)
+    after = (first if after is None else examine(rig, after, clearance_m)).repaired
+    second = examine(rig, after, clearance_m)
+    captions = [
+        "\n".join([name, *(found.faults() or ["no penetration"])])
+        for name, found in (("Before", first), ("After", second))
+    ]
+    show_repair(context, np.array([before, after]), clearance_m, np.array([first[0], second[0]]), captions)
+    return first

@@ -1,0 +1,199 @@
+"""Getting poses in, and resampling them."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import bpy
+from bpy.props import CollectionProperty, EnumProperty, StringProperty
+
+from poselab_core.pipeline.worker import POSES
+from poselab_core.poses.library import save_library
+
+from ..adapters.jobs import Job
+from ..adapters.libraries import Stored, append, curated, discard, excluded_in, put, read_files, stored_in
+from ..adapters.picking import clear_views
+from ..adapters.timeline import refresh
+from .base import JobOperator, KernelOperator, Operator, counted, no_job
+
+MOTION_PATTERNS = "*.bvh;*.amc;*.fbx;*.glb;*.gltf;*.vrm"
+
+
+class FileBrowsing:
+    """Asks for a path first, unless one was given."""
+
+    def invoke(self: Any, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
+        if any(
+            self.properties.is_property_set(name, ghost=False)
+            for name in ("filepath", "directory")
+            if hasattr(self, name)
+        ):
+            return self.execute(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+
+def absolute(path: str) -> str:
+    return os.path.abspath(bpy.path.abspath(path))  # noqa: PTH100 (a link keeps the name that the artist gave it)
+
+
+def _take_in(operator: Operator, context: bpy.types.Context, stored: Stored) -> None:
+    state = context.scene.poselab
+    append(context.scene, "loaded", stored)
+    state.library, state.browsing = "loaded", True
+    skipped = stored.poses.made_by.get("summary", {}).get("skipped", [])
+    for each in skipped:
+        operator.report({"WARNING"}, f"Skipped {each['file']}: {each['cause']}")
+    message = f"Loaded {counted(len(stored.poses), 'pose')}"
+    if skipped:
+        operator.report({"WARNING"}, f"{message}; skipped {counted(len(skipped), 'file')} (see the Info editor)")
+    else:
+        operator.report({"INFO"}, message)
+
+
+class _Loading(JobOperator):
+    needs = (no_job,)
+
+    def end(self, context: bpy.types.Context, job: Job) -> None:
+        _take_in(self, context, replace(read_files(job.folder / POSES), paths=self.result or {}))
+
+
+class POSELAB_OT_load_motion(FileBrowsing, _Loading):
+    """Add the poses of BVH, AMC, FBX, glTF or VRM files. With no file selected, take the whole folder"""
+
+    bl_idname, bl_label = "poselab.load_motion", "Load Motion"
+
+    directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN"})
+    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
+    filter_glob: StringProperty(default=MOTION_PATTERNS, options={"HIDDEN"})
+
+    def draw(self, context: bpy.types.Context) -> None:
+        self.layout.use_property_split = True
+        context.scene.poselab.importing.draw_others(self.layout)
+        self.layout.label(text="Select no file to load the folder", icon="INFO")
+
+    def begin(self, context: bpy.types.Context, job: Job) -> None:
+        from poselab_core.mocap.files import SCENE_SUFFIXES, label_motion_files
+
+        folder = Path(absolute(self.directory))
+        paths = [str(folder / file.name) for file in self.files if file.name] or [str(folder)]
+        in_blender = any(path.suffix.lower() in SCENE_SUFFIXES for path in label_motion_files(paths))
+        job.start("import_files", in_blender=in_blender, paths=paths, settings=context.scene.poselab.importing.read())
+
+
+class POSELAB_OT_load_starter(_Loading):
+    """Add PoseLab's own standing, acrobatic and floor poses"""
+
+    bl_idname, bl_label = "poselab.load_starter", "Starter Poses"
+
+    def begin(self, context: bpy.types.Context, job: Job) -> None:
+        job.start("make_starter_poses")
+
+
+def _animated(scene: bpy.types.Scene) -> list[bpy.types.Object]:
+    return [
+        item for item in scene.objects if item.type == "ARMATURE" and item.animation_data and item.animation_data.action
+    ]
+
+
+_armature_items: list[tuple[str, str, str]] = []
+
+
+def _list_armatures(_: Any, context: bpy.types.Context) -> list[tuple[str, str, str]]:
+    # Blender keeps no reference to a menu's strings.
+    _armature_items[:] = [
+        (item.name, f"{item.name}: {item.animation_data.action.name}", "") for item in _animated(context.scene)
+    ]
+    return _armature_items
+
+
+class POSELAB_OT_load_action(_Loading):
+    """Add the poses of the action that an armature in this scene plays"""
+
+    bl_idname, bl_label = "poselab.load_action", "From Action"
+    bl_property = "armature"
+    needs = (no_job, lambda context: None if _animated(context.scene) else "No armature in the scene has an action")
+
+    armature: EnumProperty(name="Armature", items=_list_armatures)
+
+    def begin(self, context: bpy.types.Context, job: Job) -> None:
+        job.copy_scene()
+        settings = context.scene.poselab.importing.read()
+        job.start("import_action", in_blender=True, armature=self.armature, settings=settings)
+
+
+class POSELAB_OT_load_library(FileBrowsing, KernelOperator):
+    """Add the poses of a saved pose library"""
+
+    bl_idname, bl_label = "poselab.load_library", "Load Library"
+    bl_options: ClassVar[set[str]] = {"UNDO"}
+    needs = ()
+
+    filepath: StringProperty(subtype="FILE_PATH", options={"HIDDEN"})
+    filter_glob: StringProperty(default="*.npz", options={"HIDDEN"})
+
+    def run(self, context: bpy.types.Context) -> None:
+        _take_in(self, context, read_files(Path(absolute(self.filepath))))
+
+
+class POSELAB_OT_clear_library(Operator):
+    """Remove the loaded and the resampled poses from this file"""
+
+    bl_idname, bl_label = "poselab.clear_library", "Clear Poses"
+    needs = (no_job, lambda context: None if context.scene.poselab.loaded else "No poses are loaded")
+
+    def run(self, context: bpy.types.Context) -> None:
+        clear_views(context.scene)
+        for slot in ("loaded", "resampled"):
+            discard(context.scene, slot)
+        context.scene.poselab.library = "loaded"
+
+
+def _poses_to_resample(context: bpy.types.Context) -> str | None:
+    block = context.scene.poselab.loaded
+    if block is None:
+        return "Load some motion first"
+    return "Every loaded pose is excluded" if excluded_in(block).all() else None
+
+
+class POSELAB_OT_resample(JobOperator):
+    """Spread the loaded poses evenly: thin out the common ones, and make variants of the rare ones"""
+
+    bl_idname, bl_label = "poselab.resample", "Resample"
+    needs = (no_job, _poses_to_resample)
+
+    def begin(self, context: bpy.types.Context, job: Job) -> None:
+        state = context.scene.poselab
+        settings, self._paths = state.resampling.read(), stored_in(state.loaded).paths
+        save_library(curated(state.loaded), job.folder / POSES)
+        job.start("resample_poses", settings=settings)
+
+    def end(self, context: bpy.types.Context, job: Job) -> None:
+        state, stored = context.scene.poselab, replace(read_files(job.folder / POSES), paths=self._paths)
+        clear_views(context.scene)
+        put(context.scene, "resampled", stored)
+        state.library, state.use_cluster, state.browsing = "resampled", False, True
+        refresh(context.scene)
+        self.report({"INFO"}, f"Resampled to {counted(len(stored.poses), 'pose')}")
+
+
+class POSELAB_OT_compile(KernelOperator):
+    """Compile PoseLab's kernels for this computer. It is needed once after installing"""
+
+    bl_idname, bl_label = "poselab.compile", "Prepare for Browsing"
+    needs = ()
+
+    def run(self, context: bpy.types.Context) -> None:
+        refresh(context.scene)
+
+
+CLASSES = (
+    POSELAB_OT_load_motion,
+    POSELAB_OT_load_starter,
+    POSELAB_OT_load_action,
+    POSELAB_OT_load_library,
+    POSELAB_OT_clear_library,
+    POSELAB_OT_resample,
+    POSELAB_OT_compile,
+)
