@@ -8,6 +8,7 @@ from poselab_core.estimation.fit_descent import Problem, Stage
 from poselab_core.estimation.fit_evidence_terms import facing_spots, geman_mcclure, nearest_spots, surface_gap_m2
 from poselab_core.estimation.fit_limbs import (
     LIMB_ROOTS,
+    UNEXPLAINED,
     LimbRating,
     net_costs,
     place_limbs,
@@ -20,9 +21,6 @@ from poselab_core.estimation.fit_observation import FAR_M, Observation
 from poselab_core.jit import kernel
 from poselab_core.simd import LANES, load, save
 from poselab_core.skeleton.algebra import Vector, add, store, subtract, vector_at
-
-UNEXPLAINED = 0.35
-"""A pixel that costs less is not worth a limb's while."""
 
 
 @kernel

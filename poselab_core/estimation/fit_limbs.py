@@ -21,6 +21,8 @@ from poselab_core.skeleton.joints import PARENTS, Joint
 
 LIMB_ROOTS = np.array([Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER, Joint.LEFT_HIP, Joint.RIGHT_HIP])
 """Limb l is of kind `l // 2` in the prior, and its twin is limb `l ^ 1`."""
+UNEXPLAINED = 0.35
+"""A pixel that costs less is not worth a limb's while."""
 
 Places = tuple[Lanes, Lanes, Lanes]
 

@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 from poselab_core.body.collision import JOINT_KINDS, CollisionShapes, collision_shapes
 from poselab_core.body.shapes import reference_body
 from poselab_core.body.skinning import dense_weights, vertex_normals
+from poselab_core.farthest import farthest_points
 from poselab_core.jit import kernel
 from poselab_core.poses.limits import ANGLE_AXES, joint_limits, joint_rotation
 from poselab_core.skeleton.algebra import (
@@ -84,32 +85,6 @@ class Posture(NamedTuple):
     """(A, 3)"""
     second_places: np.ndarray
     """(A, 3) where the weaker bone alone would put each anchor."""
-
-
-@kernel
-def farthest_points(coordinates: np.ndarray, count: int) -> np.ndarray:
-    """Farthest-point sampling of the columns of float32 `coordinates` (D, N). Every prefix is spread evenly too."""
-    size = coordinates.shape[1]
-    chosen = np.empty(min(count, size), np.int64)
-    gaps, distances = np.full(size, np.inf, np.float32), np.empty(size, np.float32)
-    gap_bits = gaps.view(np.int32)
-    farthest = size // 2
-    for turn in range(len(chosen)):
-        chosen[turn] = farthest
-        distances[:] = 0
-        for axis in range(len(coordinates)):
-            values = coordinates[axis]
-            origin = values[farthest]
-            for column in range(size):
-                distances[column] += (values[column] - origin) * (values[column] - origin)
-        for column in range(size):
-            gaps[column] = min(gaps[column], distances[column])
-        # Positive floats sort as their bits do, and a maximum of integers vectorises where an argmax does not.
-        widest = 0
-        for column in range(size):
-            widest = max(widest, np.int64(gap_bits[column]) << 32 | column)
-        farthest = widest & 0xFFFFFFFF
-    return chosen
 
 
 @cache

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poselab_core.estimation.fit_model import FitModel, farthest_points
+from poselab_core.estimation.fit_model import FitModel
 from poselab_core.estimation.proposals import Evidence
+from poselab_core.farthest import farthest_points
 from poselab_core.forest.crops import EMPTY, Crop, cell_depth_m
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.jit import kernel

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from poselab_core.estimation.fit_model import ANGLES, LOG_SCALE, PARAMETER_COUNT
 from poselab_core.jit import kernel
@@ -56,16 +57,21 @@ def _match_examples(
     return agreement, (x, y, z)
 
 
+def lowest(costs: np.ndarray, count: int) -> np.ndarray:
+    """Indices of the `count` lowest costs, the lowest first."""
+    chosen = np.argpartition(costs, count)[:count] if count < len(costs) else np.arange(len(costs))
+    return chosen[np.argsort(costs[chosen], kind="stable")]
+
+
 @kernel
-def distinct(rows: np.ndarray, count: int, apart_m: float) -> np.ndarray:
-    """The first `count` rows of flattened points (N, 3 K) that lie, in the root mean square, `apart_m` from each other."""
+def _distinct_rows(rows: np.ndarray, count: int, least_squared: float) -> np.ndarray:
     kept, found = np.empty(count, np.int64), 0
     for row in range(len(rows)):
         for other in kept[:found]:
             squared = 0.0
             for column in range(rows.shape[1]):
                 squared += (rows[row, column] - rows[other, column]) ** 2
-            if 3 * squared < rows.shape[1] * apart_m**2:
+            if squared < least_squared:
                 break
         else:
             kept[found] = row
@@ -73,6 +79,19 @@ def distinct(rows: np.ndarray, count: int, apart_m: float) -> np.ndarray:
             if found == count:
                 break
     return kept[:found]
+
+
+def distinct(points: np.ndarray, count: int, apart_m: float) -> np.ndarray:
+    """The first `count` of N sets of points (K, 3, N) that lie `apart_m` from each other, in the root mean square."""
+    rows = np.ascontiguousarray(points.reshape(3 * len(points), points.shape[2]).T, np.float32)
+    return _distinct_rows(rows, count, len(points) * apart_m**2)
+
+
+def turn_states(states: np.ndarray, turns: Rotation) -> np.ndarray:
+    """The bodies (H, P) turned about their pelvises, in camera space."""
+    turned, pelvis = states.copy(), slice(ANGLES, ANGLES + 3)
+    turned[:, pelvis] = (turns * Rotation.from_rotvec(states[:, pelvis])).as_rotvec()
+    return turned
 
 
 def typical_log_scale(prior: PosePrior) -> float:
@@ -94,8 +113,8 @@ def example_starts(
     """Up to `count` states (H, P) that differ from each other, the best match first."""
     size = np.float32(math.exp(typical_log_scale(prior)))
     agreement, pelvis = _match_examples(prior.example_points, size, modes, weights, reach_m)
-    ranked = np.argpartition(-agreement, min(_SHORTLIST, len(agreement) - 1))[:_SHORTLIST]
-    ranked = ranked[np.argsort(-agreement[ranked], kind="stable")]
-    points = prior.example_points[:, :, ranked][_MATCHED].reshape(-1, len(ranked))
-    chosen = ranked[distinct(np.ascontiguousarray(points.T), count, apart_m)]
+    ranked = lowest(-agreement, _SHORTLIST)
+    chosen = ranked[
+        distinct(prior.example_points[_MATCHED[:, None, None], np.arange(3)[:, None], ranked], count, apart_m)
+    ]
     return example_states(prior, chosen, np.column_stack([axis[chosen] for axis in pelvis]))

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from poselab_core.body.shapes import reference_body
+from poselab_core.farthest import farthest_points
 from poselab_core.poses.limits import pose_angles
 from poselab_core.simd import LANES
 from poselab_core.skeleton.joints import BONE_TIPS, JOINT_COUNT, MIRRORED, Joint
@@ -31,8 +32,8 @@ _LEAST_SPREAD = np.array([0.15] * VIEW_FEATURES + [0.08] * _ANGLE_FEATURES + [0.
 """Added to every component, in radians: new people and cameras never repeat the training set exactly."""
 _LEVERAGE = np.append(np.repeat([1.5, 1.5, 1, 1, 1, 0.4, 0.3, *[0.5, 0.8, 0.5, 0.1, 1.2, 0.9, 0.2] * 2], 3), 0)
 """Roughly how much of the body each feature moves, for clustering."""
-_LIMB_CELL_M = 0.07
-"""One limb pose is kept for each cell that the middle and end joints fall in; descent closes a gap of this size."""
+_LIMB_CELLS_M = (0.14, 0.06)
+"""Limb poses are counted in the larger cells of their middle and end joints, and are duplicates within the smaller."""
 _MOST_LIMB_POSES = 4096
 
 
@@ -51,7 +52,7 @@ class PosePrior(NamedTuple):
     """(25, 3, E) the examples on the reference body, along the camera's axes and relative to the pelvis."""
     limb_angles: np.ndarray
     """(2, L, 3, 3) distinct poses of an arm and of a leg, as angles of their three joints; they suit either side.
-    Those that lie far apart come first, then those between them. L is a multiple of `simd.LANES`."""
+    Every prefix is spread over all that the limb can do. L is a multiple of `simd.LANES`."""
     limb_points: np.ndarray
     """(2, 3, 3, L) the left limb's middle joint, end joint and tip, relative to its root and in its parent's frame."""
     limb_penalties: np.ndarray
@@ -91,22 +92,19 @@ def _fit_mixture(features: np.ndarray, random: np.random.Generator) -> tuple[np.
 
 
 def _limb_poses(rotations: np.ndarray, angles: np.ndarray, root: Joint) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The commonest distinct poses of the left limb that starts at `root`, the right one's mirror images included."""
+    """Evenly spread poses of the left limb that starts at `root`, the right one's mirror images included."""
     chain, twin = slice(root, root + 3), slice(MIRRORED[root], MIRRORED[root] + 3)
     turns = np.concatenate([rotations[:, chain], mirror_poses(rotations)[:, chain]])
     bones = reference_body().offsets[BONE_TIPS[chain]]
     for link in (1, 2):
         turns[:, link] = compose(turns[:, link - 1], turns[:, link])
     points = np.cumsum(apply(turns, bones), axis=1)
-    coarse, fine = (
-        np.floor(points[:, :2].reshape(-1, 6) / cell_m).astype(np.int64) @ 64 ** np.arange(6)
-        for cell_m in (2 * _LIMB_CELL_M, _LIMB_CELL_M)
-    )
-    _, leaders, cell_of, counts = np.unique(coarse, return_index=True, return_inverse=True, return_counts=True)
-    _, firsts, fine_counts = np.unique(fine, return_index=True, return_counts=True)
-    leads = np.isin(firsts, leaders)
-    order = np.lexsort((firsts, -np.where(leads, counts[cell_of[firsts]], fine_counts), ~leads))
-    kept = np.resize(firsts[order], min(-(-len(turns) // LANES) * LANES, _MOST_LIMB_POSES))
+    joints = points[:, :2].reshape(-1, 6)
+    coarse, fine = (np.floor(joints / cell_m).astype(np.int64) @ 64 ** np.arange(6) for cell_m in _LIMB_CELLS_M)
+    _, cell_of, counts = np.unique(coarse, return_inverse=True, return_counts=True)
+    firsts = np.unique(fine, return_index=True)[1]
+    spread = firsts[farthest_points(np.ascontiguousarray(joints[firsts].T, np.float32), _MOST_LIMB_POSES)]
+    kept = np.resize(spread, min(-(-len(turns) // LANES) * LANES, _MOST_LIMB_POSES))
     both_sides = np.concatenate([angles[:, chain], angles[:, twin]])
     return both_sides[kept], points[kept].transpose(1, 2, 0), np.log(counts.max() / counts[cell_of[kept]])
 

@@ -15,12 +15,12 @@ from poselab_core.estimation.fit_model import (
     LOG_SCALE,
     PARAMETER_COUNT,
     empty_posture,
-    farthest_points,
     fit_model,
     pose_bones,
     pose_spots,
 )
 from poselab_core.estimation.fit_system import System, add_loads, damped_step, empty_loads, empty_system
+from poselab_core.farthest import farthest_points
 from poselab_core.skeleton.joints import POINT_COUNT
 
 
