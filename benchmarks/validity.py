@@ -137,9 +137,11 @@ def draw_sheet(path: Path, cases: list[tuple[str, Body, PosedBody]]) -> None:
     """Each case from two sides, with the skin around a vertex that is too deep in red."""
     figure = Figure(figsize=(16, 2.2 * math.ceil(len(cases) / 4)), layout="constrained")
     for index, (title, body, posed) in enumerate(cases):
-        axes = figure.add_subplot(math.ceil(len(cases) / 4), 4, index + 1, xlim=(-2, 2), ylim=(-0.02, 2.1), aspect=1)
+        axes = figure.add_subplot(
+            math.ceil(len(cases) / 4), 4, index + 1, xlim=(-2.3, 2.3), ylim=(-0.02, 2.6), aspect=1
+        )
         deep = posed.vertices[vertex_depths(posed.vertices, mesh_parts(body)) > DEEP_M]
-        for shift_m, heading_rad in ((-1, -0.4), (1, -1.9)):
+        for shift_m, heading_rad in ((-1.1, -0.4), (1.1, -1.9)):
             turn = about(np.array([0, 0, 1]), heading_rad)
             corners = apply(turn, posed.vertices)[body.triangles]
             corners = corners[np.argsort(-corners[:, :, 1].mean(axis=1))]

@@ -32,9 +32,7 @@ _TRUNK = {"pelvis", "lower_back", "spine", "chest", "collar", "neck", "head"}
 _CREASES = {"shoulder": {"spine", "chest", "collar", "neck"}, "hip": {"pelvis", "lower_back", "spine"}}
 """What a limb's first segment folds into at the armpit and the groin, where flesh gives way."""
 
-_GROIN_SLACK_M = 0.012
-"""Skinning flattens the tops of the thighs against each other, which rigid spheres cannot follow."""
-_FLANK_SLACK_M = 0.008
+_FLANK_SLACK_M = 0.004
 """An upper arm or thigh pressed against the trunk. Pushing it further out would move the hand or foot thrice as far."""
 
 
@@ -96,8 +94,6 @@ def _may_collide(first: tuple[int, int], second: tuple[int, int]) -> bool:
 
 def _slack_m(first: tuple[int, int], second: tuple[int, int]) -> float:
     kinds = {JOINT_KINDS[first[0]], JOINT_KINDS[second[0]]}
-    if kinds == {"hip"}:
-        return _GROIN_SLACK_M if 0 in (first[1], second[1]) else 0.0
     return _FLANK_SLACK_M if kinds & _CREASES.keys() and kinds & _TRUNK else 0.0
 
 

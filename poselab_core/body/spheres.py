@@ -6,6 +6,8 @@ import numpy as np
 
 from poselab_core.body.skinning import Body, dense_weights, vertex_normals
 from poselab_core.jit import kernel
+from poselab_core.skeleton.joints import BONE_TIPS, Joint
+from poselab_core.skeleton.rotations import unit
 
 BULGE_M = 0.005
 """How far a sphere may stand out of the skin."""
@@ -105,6 +107,12 @@ def fit_spheres(body: Body) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # A ball behind a hole in the mesh meets no far side, so the bone's own size bounds it.
         radii = np.maximum(np.minimum(largest[own], 0.5 * np.median(np.ptp(points, axis=0))), np.float32(_SMALLEST_M))
         centers = points - skin.normals[own] * np.minimum(radii, largest[own])[:, None]
+        if bone in (Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER):
+            # The balls behind the armpit's skin are in the chest, and would swing out of it with the arm.
+            start, end = body.bind_points[[bone, BONE_TIPS[bone]]]
+            off_bone_m = np.linalg.norm(np.cross(centers - start, unit(end - start)), axis=1)
+            in_arm = off_bone_m <= np.median(radii)
+            points, centers, radii = points[in_arm], centers[in_arm], radii[in_arm]
         chosen = _greedy_cover(centers, radii, points)
         spheres.append((centers[chosen], radii[chosen], np.full(len(chosen), bone)))
     all_centers, all_radii, bones = (np.concatenate(column) for column in zip(*spheres, strict=True))

@@ -7,7 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from poselab_core.body.collision import collision_shapes, empty_contacts, empty_posed_shapes, find_contacts, pose_shapes
 from poselab_core.body.shapes import body_group, build_body, reference_body
-from poselab_core.skeleton.joints import BONE_TIPS
+from poselab_core.body.skinning import pose_body
+from poselab_core.skeleton.joints import BONE_TIPS, Joint
 from poselab_core.skeleton.kinematics import local_rotations
 
 
@@ -73,3 +74,16 @@ def test_contacts_match_a_search_of_all_spheres(least_depth_m):
         assert found == pytest.approx(expected, abs=1e-5)
         total += count
     assert total > 20
+
+
+@pytest.mark.parametrize("degrees", [78, -60])
+def test_a_slim_body_can_hang_and_raise_its_arms(degrees):
+    rotations = np.tile([1.0, 0, 0, 0], (20, 1))
+    turns = Rotation.from_euler("y", [[degrees], [-degrees]], degrees=True)
+    rotations[[Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER]] = turns.as_quat(scalar_first=True)
+    body = build_body(body_group("tall_man")[0])
+    shapes = collision_shapes(body)
+    posed = posed_shapes(shapes, rotations)
+    assert find_contacts(shapes, posed, 0.008, empty_contacts()) == 0
+    skin = pose_body(body, rotations.astype(np.float32), 0.0)
+    assert heights_above(posed.spheres, skin.vertices - skin.points[Joint.PELVIS]).min() > -0.04
