@@ -31,7 +31,7 @@ def cluster(vectors: np.ndarray, workers: int | None) -> np.ndarray:
     """All of line 1, the neighbour search included, with the paper's settings."""
     neighbours = nearest_neighbours(vectors, link_count(len(vectors)), workers)
     cell_size_m = 2 * np.sqrt(neighbours.squared_m2[:, 0]).mean()
-    return cluster_poses(vectors, neighbours, cell_size_m, 2 * cell_size_m, 3)
+    return cluster_poses(vectors, neighbours, cell_size_m, 2 * cell_size_m, 3, workers)
 
 
 def noisy_copies(library: PoseLibrary) -> PoseLibrary:

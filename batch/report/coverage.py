@@ -40,6 +40,7 @@ def _draw_test_distances(axes: Axes, vectors: dict[str, np.ndarray], test: PoseL
         places = np.array(list(means_cm)) + 0.4 * index - 0.2 * (len(vectors) - 1)
         axes.bar_label(axes.bar(places, list(means_cm.values()), 0.4, color=color, label=name), fmt="%.1f")
     axes.set_xticks(range(3), TYPE_NAMES)
+    axes.margins(y=0.1)
     axes.set(title="From test poses to the library", ylabel="mean distance (cm)")
     axes.legend(frameon=False)
 

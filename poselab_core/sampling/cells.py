@@ -153,7 +153,7 @@ def list_cells(
     too_many = PoseLabError(
         f"these settings need more than {MAX_CELLS:,} cells; lower count, max_dimension or neighbourhood"
     )
-    if neighbourhood > 1 and np.sum(np.float64(neighbourhood * grid.divisions) ** grid.spaces.dimensions) > MAX_CELLS:
+    if neighbourhood > 1 and np.sum((float(neighbourhood) * grid.divisions) ** grid.spaces.dimensions) > MAX_CELLS:
         raise too_many
     parts, total = [], 0
     for listed in thread_map(lister, zip(batches, random.spawn(len(batches)), strict=True), workers):

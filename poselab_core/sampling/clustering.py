@@ -5,7 +5,8 @@ distance and the union stays within the dimension limit; if not, the next pair i
 
 - Only clusters linked in a nearest-neighbour graph are paired. Small inputs get the complete graph, and so exactly
   the literal algorithm's result.
-- In larger inputs one pose stands for the crowd within half a cell of it, which bounds the work in dense regions.
+- In larger inputs one pose stands for the crowd within half a cell of it, which bounds the work in dense regions,
+  and a refused pair is not examined again when it grows: more poses hardly ever have fewer dimensions.
 - A merge never lessens a max-distance, so a pair's old distance is a lower bound for its place in the queue. The true
   one is worked out only if the pair reaches the front with both clusters still unmerged.
 """
@@ -18,7 +19,7 @@ from scipy.sparse import csr_array
 
 from poselab_core.jit import inlined, kernel
 from poselab_core.sampling.dimension import intrinsic_dimension
-from poselab_core.sampling.neighbours import Neighbours
+from poselab_core.sampling.neighbours import Neighbours, nearest_neighbours
 from poselab_core.sampling.vectors import VECTOR_SIZE, squared_distance
 
 LITERAL_UP_TO = 500
@@ -26,9 +27,10 @@ _LINKS = 8
 _SPARE_STEPS = 5
 """Lanczos steps beyond the components that are asked for."""
 _CROWD_RADIUS = 0.5
-"""Of a cell, so that a crowd is no wider than one."""
+"""Of a cell, so that a crowd is no wider than one. It is also kept well under the merge distance."""
 
-_BOUNDED, _MEASURED, _REFUSED = 0, 1, 2
+_BOUNDED, _MEASURED, _REFUSED, _BARRED = 0, 1, 2, 3
+"""The states of a pair. One that is barred is refused along with every pair that grows from it."""
 
 
 def link_count(pose_count: int) -> int:
@@ -39,7 +41,7 @@ def link_count(pose_count: int) -> int:
 class Limits(NamedTuple):
     cell_size_m: float
     max_dimension: int
-    lanczos_steps: int
+    literal: bool
 
 
 class Pairs(NamedTuple):
@@ -56,7 +58,8 @@ def _too_many_dimensions(vectors: np.ndarray, members: np.ndarray, limits: Limit
     refused = limits.max_dimension + 1
     if len(members) <= refused:
         return False
-    return intrinsic_dimension(vectors, members, limits.cell_size_m, refused, limits.lanczos_steps) == refused
+    steps = VECTOR_SIZE if limits.literal else refused + _SPARE_STEPS
+    return intrinsic_dimension(vectors, members, limits.cell_size_m, refused, steps) == refused
 
 
 @inlined
@@ -82,7 +85,7 @@ def _inherit(first: Pairs, second: Pairs, merged_into: np.ndarray, union: int, s
     """The pairs of a union, from those of its halves. `slot_of` is scratch, all -1 before and after."""
     room = len(first.others) + len(second.others)
     others, bounds, known = np.empty(room, np.int32), np.zeros(room, np.float32), np.zeros(room, np.uint8)
-    count = 0
+    barred, count = np.zeros(room, np.bool_), 0
     for half in (first, second):
         for pair in range(len(half.others)):
             other = _root(merged_into, half.others[pair])
@@ -93,9 +96,10 @@ def _inherit(first: Pairs, second: Pairs, merged_into: np.ndarray, union: int, s
                 count += 1
             bounds[slot_of[other]] = max(bounds[slot_of[other]], half.bounds[pair])
             known[slot_of[other]] += other == half.others[pair] and half.states[pair] != _BOUNDED
+            barred[slot_of[other]] |= half.states[pair] == _BARRED
     for pair in range(count):
         slot_of[others[pair]] = -1
-        known[pair] = _MEASURED if known[pair] == 2 else _BOUNDED
+        known[pair] = _BARRED if barred[pair] else _MEASURED if known[pair] == 2 else _BOUNDED
     return Pairs(others[:count], bounds[:count], known[:count])
 
 
@@ -105,10 +109,17 @@ def _first_pair(pairs: Pairs, cluster: int, merged_into: np.ndarray) -> int:
     first = -1
     for pair in range(len(pairs.others)):
         other = pairs.others[pair]
-        waiting = other < cluster and merged_into[other] == other and pairs.states[pair] != _REFUSED
+        waiting = other < cluster and merged_into[other] == other and pairs.states[pair] < _REFUSED
         if waiting and (first < 0 or pairs.bounds[pair] < pairs.bounds[first]):
             first = pair
     return first
+
+
+@inlined
+def _bar(pairs: Pairs, cluster: int, merged_into: np.ndarray) -> None:
+    for pair in range(len(pairs.others)):
+        if _root(merged_into, pairs.others[pair]) == cluster:
+            pairs.states[pair] = _BARRED
 
 
 @kernel
@@ -144,7 +155,9 @@ def _agglomerate(vectors: np.ndarray, starts: np.ndarray, linked: np.ndarray, li
                 continue
             together = np.concatenate((members[cluster], members[other]))
             if _too_many_dimensions(vectors, together, limits):
-                own.states[pair] = _REFUSED
+                own.states[pair] = _REFUSED if limits.literal else _BARRED
+                if not limits.literal:
+                    _bar(pairs[other], cluster, merged_into)
                 continue
             union = len(members)
             merged_into[cluster] = merged_into[other] = union
@@ -178,25 +191,36 @@ def _follow_leaders(vectors: np.ndarray, starts: np.ndarray, linked: np.ndarray,
     return leaders
 
 
-def _graph(these: np.ndarray, those: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _graph(links: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Links both ways, each once: where each node's run starts, and the nodes linked."""
-    apart = these != those
-    links = csr_array((np.ones(apart.sum(), bool), (these[apart], those[apart])), (count, count))
-    links = links + links.T
-    return links.indptr.astype(np.int64), links.indices.astype(np.int32)
+    one_way = csr_array((np.ones(links.shape[1], bool), tuple(links)), (count, count))
+    both_ways = one_way + one_way.T
+    return both_ways.indptr.astype(np.int64), both_ways.indices.astype(np.int32)
+
+
+def _links(neighbours: Neighbours, merge_distance_m: float) -> np.ndarray:
+    """(2, L) the pairs of neighbours that are close enough for their clusters to merge."""
+    poses, ranks = np.nonzero(neighbours.squared_m2 < merge_distance_m**2)
+    return np.array([poses, neighbours.rows[poses, ranks]], np.int32)
 
 
 def cluster_poses(
-    vectors: np.ndarray, neighbours: Neighbours, cell_size_m: float, merge_distance_m: float, max_dimension: int
+    vectors: np.ndarray,
+    neighbours: Neighbours,
+    cell_size_m: float,
+    merge_distance_m: float,
+    max_dimension: int,
+    workers: int | None = None,
 ) -> np.ndarray:
     """(N,) each pose's cluster, numbered from 0. `neighbours` holds `link_count` neighbours of each pose."""
-    poses, ranks = np.nonzero(neighbours.squared_m2 < merge_distance_m**2)
-    others = neighbours.rows[poses, ranks]
-    leaders, steps = np.arange(len(vectors)), VECTOR_SIZE
-    if len(vectors) > LITERAL_UP_TO:
-        leaders = _follow_leaders(vectors, *_graph(poses, others, len(vectors)), _CROWD_RADIUS * cell_size_m)
-        steps = max_dimension + 1 + _SPARE_STEPS
-    leaders, crowds = np.unique(leaders, return_inverse=True)
-    links = _graph(crowds[poses], crowds[others], len(leaders))
-    roots = _agglomerate(vectors[leaders], *links, Limits(float(cell_size_m), max_dimension, steps))
+    links = _links(neighbours, merge_distance_m)
+    crowds, limits = np.arange(len(vectors)), Limits(float(cell_size_m), max_dimension, len(vectors) <= LITERAL_UP_TO)
+    if not limits.literal:
+        radius_m = min(_CROWD_RADIUS * cell_size_m, merge_distance_m / 4)
+        leaders = _follow_leaders(vectors, *_graph(links, len(vectors)), radius_m)
+        leaders, crowds = np.unique(leaders, return_inverse=True)
+        vectors = vectors[leaders]
+        # In a held pose every neighbour is another frame of it, so the leaders need neighbours of their own.
+        links = _links(nearest_neighbours(vectors, _LINKS, workers), merge_distance_m)
+    roots = _agglomerate(vectors, *_graph(links, len(vectors)), limits)
     return np.unique(roots, return_inverse=True)[1].astype(np.int32)[crowds]

@@ -1,11 +1,12 @@
 """Lines 5 to 24 of Algorithm 1: keep or synthesize one pose per chosen cell, with no two in a cell of any cluster."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from poselab_core.jit import kernel
-from poselab_core.poses.library import PoseLibrary, join_libraries
+from poselab_core.poses.library import PoseLibrary
 from poselab_core.poses.limits import clamp_joint, joint_limits
 from poselab_core.progress import Progress
 from poselab_core.sampling.cells import Cells, Grid, locate, places_in_cells
@@ -16,10 +17,10 @@ from poselab_core.skeleton.joints import JOINT_COUNT, Joint
 from poselab_core.skeleton.rotations import unit
 from poselab_core.workers import chunks
 
-TRIES = 3
+TRIES = 2
 """Poses drawn in one cell before it is given up. Unbounded, the paper's loop never ends where all are invalid."""
 
-_BATCH = 8192
+_BATCH, _LEAST_ROUND = 8192, 128
 _STALLED = 2000
 """Cells tried in a row without success after which the rest are not worth trying."""
 
@@ -101,10 +102,20 @@ class Filler:
         self.tries = np.zeros(len(cells.keys), np.uint8)
         self.taken = np.zeros(len(cells.keys), bool)
         self.parts = [library.select(slice(0))]
+        self.used = np.zeros(len(library), bool)
 
     @property
     def poses(self) -> PoseLibrary:
-        return join_libraries(*self.parts)
+        return self._joined(*self.parts)
+
+    def adopt(self, coarser: "Filler") -> None:
+        """Start with the poses of the same grid less finely divided."""
+        poses = coarser.poses
+        located = locate(self.grid, self.cells.keys, self.starts, poses.cluster, pose_vectors(poses))
+        kept, _ = remove_collisions(located, np.zeros(len(poses), np.uint8), np.array([len(poses)]), self.taken)
+        self.tries[self.taken | (self.cells.occupied & coarser.used[self.cells.seeds])] = TRIES
+        self.parts.append(poses.select(kept))
+        self.screen, self.used = coarser.screen, coarser.used
 
     def fill_cells(self, queue: np.ndarray, groups: np.ndarray, quotas: np.ndarray, keep_types: bool) -> np.ndarray:
         """Fill `quotas[g]` cells of each group, in the order of `queue`. Returns what each group is still short of.
@@ -114,14 +125,24 @@ class Filler:
         """
         missing = quotas.astype(np.int64)
         fruitless = 0
-        while fruitless < _STALLED and len(chosen := _next_cells(queue, self.tries, groups, missing)):
-            before = missing.sum()
+        while fruitless < _STALLED and (before := missing.sum()):
+            # The last few poses would otherwise take dozens of rounds of one cell each.
+            chosen = _next_cells(queue, self.tries, groups, missing * max(1, _LEAST_ROUND // before))
+            if not len(chosen):
+                break
             for rows in chunks(len(chosen), _BATCH):
                 self.progress("Filling cells", int(quotas.sum() - missing.sum()), int(quotas.sum()))
                 self._attempt(chosen[rows], groups, missing, keep_types)
-            fruitless = fruitless + max(len(chosen), 20) if missing.sum() == before else 0
+            fruitless = fruitless + len(chosen) if missing.sum() == before else 0
         self.progress("Filling cells", int(quotas.sum()), int(quotas.sum()))
         return missing
+
+    def _joined(self, *parts: PoseLibrary) -> PoseLibrary:
+        """Quicker than `join_libraries`, as every part numbers its sources as the library does."""
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in self.library.columns
+        }
+        return replace(self.library, **columns)
 
     def _attempt(self, chosen: np.ndarray, groups: np.ndarray, missing: np.ndarray, keep_types: bool) -> None:
         cells = self.cells
@@ -130,7 +151,7 @@ class Filler:
         self.tries[empty] += 1
         empty, variants = self._variants(empty, keep_types)
         chosen = np.concatenate([held, empty])
-        poses = join_libraries(self.library.select(cells.seeds[held]), variants)
+        poses = self._joined(self.library.select(cells.seeds[held]), variants)
         poses = replace(poses, cluster=cells.clusters[chosen])
 
         located = locate(self.grid, cells.keys, self.starts, poses.cluster, pose_vectors(poses))
@@ -142,6 +163,7 @@ class Filler:
         filled = located[rows[kept]]
         self.tries[filled[filled >= 0]] = TRIES
         self.screen.rejections.update({"left the empty cells": int(strayed.sum()), "collision": collisions})
+        self.used[cells.seeds[chosen[rows[kept & (rows < len(held))]]]] = True
         self.parts.append(poses.select(rows[kept]))
 
     def _variants(self, empty: np.ndarray, keep_types: bool) -> tuple[np.ndarray, PoseLibrary]:

@@ -16,7 +16,8 @@ from poselab_core.skeleton.rotations import mirror_poses
 
 TYPE_NAMES = ("Type I", "Type II", "Type III")
 
-BEST_MIX = np.array([0.33, 0.33, 0.34])
+BEST_MIX = np.array([0.28, 0.32, 0.4])
+"""Tuned on validation poses: any less of Type I and upright poses are recognised worse than without resampling."""
 
 _MOST_VARIANTS = 100
 """Per captured pose, under the default mix: a few stray poses of a type must not become a third of the library."""
@@ -65,7 +66,7 @@ def likeness(library: PoseLibrary, settings: ResampleSettings, workers: int | No
         raise FileError(settings.like, "holds no poses to steer towards")
     mirrored = vectors_of(mirror_poses(examples.rotations), examples.joints[:, Joint.PELVIS, 2])
     distances = distances_to(np.concatenate([pose_vectors(examples), mirrored]), pose_vectors(library), workers)
-    exponents = -2 * np.float64(distances / settings.like_radius_m) ** 2
+    exponents = -2 * (distances.astype(np.float64) / settings.like_radius_m) ** 2
     return np.exp(np.maximum(exponents - exponents.max(), -30))
 
 

@@ -15,7 +15,7 @@ from poselab_core.sampling.settings import ResampleSettings
 from poselab_core.sampling.spaces import Spaces, fit_spaces, project
 from poselab_core.sampling.vectors import pose_vectors
 
-_CELL_RANGE_M = (0.02, 0.2)
+_CELL_RANGE_M = (0.02, 0.14)
 """Poses closer than the least look the same to a depth camera; beyond the most, few new poses are valid."""
 
 _VIEWS = 200
@@ -46,7 +46,7 @@ def stratify(library: PoseLibrary, settings: ResampleSettings, progress: Progres
         cell_size_m = float(np.clip(2 * spacing_m, *_CELL_RANGE_M))
     progress("Clustering poses", 1, 3)
     merge_distance_m = settings.merge_distance * cell_size_m
-    clusters = cluster_poses(vectors, neighbours, cell_size_m, merge_distance_m, settings.max_dimension)
+    clusters = cluster_poses(vectors, neighbours, cell_size_m, merge_distance_m, settings.max_dimension, workers)
     progress("Clustering poses", 2, 3)
     spaces = fit_spaces(
         vectors, library.rotations, clusters, cell_size_m, settings.max_dimension, settings.borrow_directions, workers

@@ -18,10 +18,10 @@ from poselab_core.sampling.strata import Strata
 DEFAULT_GROWTH, DEFAULT_MOST = 20, 60_000
 DEFAULT_GESTURES = 0.3
 
-_FULLEST = 0.6
+_FULLEST = 0.3
 """The fill ratio above which cells are divided: the rest is room for cells with no valid pose, and for collisions."""
 
-_REFINEMENTS = {"stratified": (1, 3, 9), "grid": (1, 8, 64, 512, 4096, 32768)}
+_REFINEMENTS = {"stratified": (1, 4, 16), "grid": (1, 8, 64, 512, 4096, 32768)}
 """How many times more cells each attempt at a count has. The grid needs far more, as few of them are occupied."""
 
 _MOST_DIVISIONS = 128
@@ -97,9 +97,11 @@ class Sampler:
                 crowding[short] = refinement
                 divisions = self._divisions(coarse, wanted * crowding[groups])
                 if refinement > 1 or divisions.max() > 1:
-                    filler = self._filler(divisions)
+                    coarser, filler = filler, self._filler(divisions)
+                    filler.adopt(coarser)
             queue, own_groups = self._queue(filler, usual_shares, by_type)
-            short = filler.fill_cells(queue, own_groups, quotas, keep_types=by_type) > 0
+            made = np.bincount((filler.poses.pose_type - 1) * by_type, minlength=3)
+            short = filler.fill_cells(queue, own_groups, quotas - made, keep_types=by_type) > 0
             if not short.any():
                 break
 
@@ -136,7 +138,7 @@ class Sampler:
         volumes = None
         if self.settings.method == "stratified":
             volumes = (1.0 / grid.divisions**grid.spaces.dimensions)[cells.clusters]
-        turns = np.float32(cells.levels / demand(steering, self.settings, usual_shares, volumes))
+        turns = (cells.levels / demand(steering, self.settings, usual_shares, volumes)).astype(np.float32)
         return np.argsort(turns, kind="stable"), steering.types * by_type
 
     def _finish(self, filler: Filler, poses: PoseLibrary) -> Filled:
