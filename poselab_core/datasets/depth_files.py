@@ -1,6 +1,5 @@
 """Depth images as files: 16-bit or float PNG and TIFF, EXR, and NumPy arrays."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,9 +28,7 @@ _NOT_DEPTH = "which has lost the distances; record 16-bit or float depth"
 @contextmanager
 def _decoding(path: Path) -> Iterator[None]:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            yield
+        yield
     except Image.DecompressionBombError as error:
         raise FileError(path, f"is larger than the limit of {MAX_IMAGE_SIDE} pixels a side") from error
     except UnidentifiedImageError as error:

@@ -15,6 +15,9 @@ FLOOR, FLAT = 1, 2
 _SURVEY_FOCAL_PX = 90
 """Planes are sought in a thinned image of about this focal length: a sample every 3 cm at 3 m."""
 
+_SPECKLE_FOCAL_PX = 140
+"""Speckle is judged over one pixel of this focal length to either side, 2 cm at 3 m."""
+
 _NORMAL_REACH = 2
 """Samples to either side from which a normal is taken, wide enough to span a Kinect's depth steps."""
 
@@ -168,6 +171,26 @@ def _sides(depth_mm: np.ndarray, intrinsics: Intrinsics, plane: Plane, slack: fl
     return sides
 
 
+@kernel
+def _absorb_speckle(depth_mm: np.ndarray, kinds: np.ndarray, reach: int) -> np.ndarray:
+    """`kinds`, with the readings that noise lifts off a surface given back to it: those that it mostly surrounds."""
+    height, width = kinds.shape
+    absorbed = kinds.copy()
+    for row in range(reach, height - reach):
+        for column in range(reach, width - reach):
+            depth = np.int64(depth_mm[row, column])
+            if depth == 0 or kinds[row, column]:
+                continue
+            noise_mm, count, kind = 20 + 2500 * depth_tolerance_m(depth / 1000), 0, 0
+            for y in (row - reach, row, row + reach):
+                for x in (column - reach, column, column + reach):
+                    if kinds[y, x] and abs(depth_mm[y, x] - depth) < noise_mm:
+                        count, kind = count + 1, kinds[y, x]
+            if count >= 4:
+                absorbed[row, column] = kind
+    return absorbed
+
+
 class _Survey:
     """A thinned frame's points and normals, from which planes are taken one by one."""
 
@@ -228,7 +251,8 @@ def find_surfaces(depth_mm: np.ndarray, intrinsics: Intrinsics) -> Surfaces:
             flat = (_sides(depth_mm, intrinsics, plane, 1.0) == 0) & patches[: intrinsics.height, : intrinsics.width]
         kinds[flat & (kinds == 0)] = FLAT
         survey.free &= ~flat[::step, ::step]
-    return Surfaces(floor, kinds)
+    reach = max(round(intrinsics.fx / _SPECKLE_FOCAL_PX), 1)
+    return Surfaces(floor, _absorb_speckle(depth_mm, kinds, reach) if kinds.any() else kinds)
 
 
 def _large_patches(support: np.ndarray, area_m2: float) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from poselab_core.datasets.frames import depth_picture
 from poselab_core.estimation.estimator import Estimate, Estimator
 from poselab_core.estimation.fit import FittedPose
+from poselab_core.estimation.proposals import Proposals
 from poselab_core.estimation.rooms import Figure, survey_room
 from poselab_core.imaging.camera import Intrinsics
 
@@ -18,6 +19,9 @@ _PLAUSIBLE_IF_EXPECTED = 170.0
 
 _SMALL_SCALE, _LOW_PROMISE = 0.88, 0.3
 """A shrunken, folded body fits any scrap of a room, so doubt grows below these."""
+
+_CHANCE_AGREEMENT = 0.47
+"""On furniture, at most about this share of a joint's votes falls on its best mode."""
 
 _CUT_OUT = 0.9
 """A figure with this share of all readings was cut out by whoever recorded it."""
@@ -32,8 +36,11 @@ class Person(NamedTuple):
     """By the `fit` method, if finding the person took one."""
 
 
-def _doubt(fitted: FittedPose, figure: Figure) -> float:
-    return fitted.cost + 150 * max(_SMALL_SCALE - fitted.scale, 0) + 100 * max(_LOW_PROMISE - figure.promise, 0)
+def _doubt(fitted: FittedPose, proposals: Proposals, figure: Figure) -> float:
+    """The fit's cost, raised for a mere scrap, and lowered where the forest's votes agree as they do on a person."""
+    agreement = float(np.mean(proposals.scores / (proposals.modes.scores.sum(axis=1) + 1e-3)))
+    scrap = 150 * max(_SMALL_SCALE - fitted.scale, 0) + 100 * max(_LOW_PROMISE - figure.promise, 0)
+    return fitted.cost + scrap - 150 * max(agreement - _CHANCE_AGREEMENT, 0)
 
 
 class PersonFinder:
@@ -73,8 +80,11 @@ class PersonFinder:
     def _examine(self, figure: Figure, last: Person | None) -> tuple[float, Person]:
         assert self._fitter
         start = last.estimate.fitted if last and last.estimate else None
-        estimate = self._fitter.estimate(depth_picture(figure.depth_mm), self.intrinsics, start)
-        return _doubt(estimate.fitted, figure) if estimate else np.inf, Person(figure, estimate)
+        picture = depth_picture(figure.depth_mm)
+        estimate = self._fitter.estimate(picture, self.intrinsics, start)
+        proposals = self._fitter.proposals(picture, self.intrinsics)
+        doubt = _doubt(estimate.fitted, proposals, figure) if estimate and estimate.fitted and proposals else np.inf
+        return doubt, Person(figure, estimate)
 
 
 def _shift_m(figure: Figure, last: Figure) -> float:
