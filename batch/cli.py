@@ -11,6 +11,7 @@ from poselab_core.errors import PoseLabError
 COMMANDS = {
     "demo": "run:demo",
     "run": "run:run",
+    "download": "download:download",
     "import": "poses:import_poses",
     "resample": "poses:resample",
     "render": "render:render",

@@ -1,6 +1,7 @@
 """Armatures, and the files that Blender imports, as source motions."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -28,7 +29,7 @@ def read_armature(armature: Any, action: Any = None) -> SourceMotion:
     """
     render = bpy.context.scene.render
     action = action or (armature.animation_data and armature.animation_data.action)
-    return _play(armature, action, render.fps / render.fps_base)
+    return _play(armature, action, render.fps / render.fps_base, action.name if action else "pose")
 
 
 def read_scene(path: Path) -> list[SourceMotion]:
@@ -48,9 +49,17 @@ def read_scene(path: Path) -> list[SourceMotion]:
         for armature in armatures:
             own = [action for action in actions if _animates(action, armature, len(armatures) == 1)]
             for action in own or [None]:
-                prefix = f"{armature.name}/" if len(armatures) > 1 else ""
-                motions.append(_play(armature, action, scene.render.fps / scene.render.fps_base, prefix))
+                take = _take_name(action, armature, known) if action else "pose"
+                take = f"{armature.name}/{take}" if len(armatures) > 1 else take
+                motions.append(_play(armature, action, scene.render.fps / scene.render.fps_base, take))
         return motions
+
+
+def _take_name(action: Any, armature: Any, known: set[Any]) -> str:
+    """Without the owner that the FBX importer puts in front, or the number that keeps it apart from an open action."""
+    plain = re.sub(r"\.\d{3}$", "", action.name)
+    name = plain if any(other.name == plain for other in known) else action.name
+    return name.removeprefix(f"{armature.name}|")
 
 
 def _data_blocks() -> set[Any]:
@@ -143,7 +152,7 @@ def _rotation_part(matrices: np.ndarray) -> Rotation:
     return Rotation.from_matrix(orthogonal * np.linalg.det(orthogonal)[:, None, None])
 
 
-def _play(armature: Any, action: Any, fps: float, prefix: str = "") -> SourceMotion:
+def _play(armature: Any, action: Any, fps: float, take: str) -> SourceMotion:
     first, last = (round(frame) for frame in action.frame_range) if action else (bpy.context.scene.frame_current,) * 2
     bones = armature.data.bones  # parents first
     if (last - first + 1) * len(bones) > MAX_BONE_FRAMES:
@@ -178,5 +187,4 @@ def _play(armature: Any, action: Any, fps: float, prefix: str = "") -> SourceMot
     def read(frames: np.ndarray) -> SourcePoses:
         return SourcePoses(turns[frames].astype(np.float64), positions[frames].astype(np.float64))
 
-    take = prefix + (action.name.removeprefix(f"{armature.name}|") if action else "pose")
     return SourceMotion(skeleton, len(turns), fps, read, take, up_axis="z")

@@ -56,7 +56,9 @@ def _heights(
             height = dot(vector_at(positions[frame], joint), (up_m[0], up_m[1], up_m[2]))
             lowest = min(lowest, height - flesh[index])
             centre += mass[index] * height
-        heights[0, frame], heights[1, frame] = lowest if np.isfinite(centre) else np.nan, centre
+        heights[0, frame], heights[1, frame] = lowest, centre
+        if not np.isfinite(lowest + centre):
+            heights[:, frame] = np.nan
     return heights
 
 

@@ -32,12 +32,11 @@ def _excess_rad(pose: np.ndarray, joint: int, limits: np.ndarray) -> float:
 
 @kernel
 def _unroll_limb(pose: np.ndarray, root: int, limits: np.ndarray) -> bool:
-    """Roll a nearly straight limb half round if its twist is impossible. No joint moves, and the end does not turn."""
+    """Roll a limb half round if that makes its twist or its bend possible. No joint moves, nor does the end turn."""
     twist = joint_angles(quaternion_at(pose, root), root)[2]
-    if limits[root, 2, 0] - _MARGIN_RAD <= twist <= limits[root, 2, 1] + _MARGIN_RAD:
-        return False
     bend = joint_angles(quaternion_at(pose, root + 1), root + 1)[0]
-    if bend > _MARGIN_RAD:
+    overtwisted = not limits[root, 2, 0] - _MARGIN_RAD <= twist <= limits[root, 2, 1] + _MARGIN_RAD
+    if not ((overtwisted and bend < _MARGIN_RAD) or (bend < -_MARGIN_RAD and abs(twist) > math.pi / 2)):
         return False
     end = multiply(quaternion_at(pose, root), multiply(quaternion_at(pose, root + 1), quaternion_at(pose, root + 2)))
     upper = multiply(quaternion_at(pose, root), joint_rotation((0.0, 0.0, math.pi), root))
@@ -53,7 +52,7 @@ def _unroll_limb(pose: np.ndarray, root: int, limits: np.ndarray) -> bool:
 @kernel
 def _mend_end(pose: np.ndarray, end: int, limits: np.ndarray) -> bool:
     excess = _excess_rad(pose, end, limits)
-    if excess > _FLIPPED_RAD:
+    if excess > _MARGIN_RAD and excess + _excess_rad(pose, end - 1, limits) > _FLIPPED_RAD:
         store(pose, end, (1.0, 0.0, 0.0, 0.0))
     elif excess > _MARGIN_RAD:
         clamp_joint(pose, end, limits)

@@ -256,7 +256,7 @@ def _check_shape(rig: Rig) -> None:
     )
     down, leg = unit(ankles - hips), rig.limb_length("leg")
     trunk_is_level = abs(unit(shoulders - hips) @ down) < 0.6
-    arms_are_legs = unit(wrists - shoulders) @ down > 0.8 and abs((wrists - ankles) @ down) < 0.35 * leg
+    arms_are_legs = unit(wrists - shoulders) @ down > 0.8 and abs((wrists - ankles) @ down) < 0.5 * leg
     if trunk_is_level and arms_are_legs:
         raise MotionError(
             "is not a humanoid: it stands on four legs, so there are no left_shoulder, left_elbow, left_wrist, "

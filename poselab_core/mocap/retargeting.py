@@ -44,8 +44,8 @@ _CHEST = int(Joint.CHEST)
 
 _STRAIGHT_RAD, _BENT_RAD = math.radians(8), math.radians(30)
 """The plane of a limb is noise while it is straight, and gives its twist exactly once it is bent."""
-_OVERSTRETCH_RAD = math.radians(20)
-"""A limb bent backwards by this much is overstretched, not turned half round."""
+_BACKWARDS_RAD = math.radians(135)
+"""A limb that bends this far round from its hinge's plane is bent backwards, and is not rolled to hide that."""
 TWIST_SHARE = 0.5
 """Of a hand's or foot's twist, the forearm's or shin's share: skin pinches least when both joints take half."""
 
@@ -112,8 +112,9 @@ def _pose_limb(
     forward = cross(hinge, along)
     off_plane = _angle_about(along, forward, seen)
     bend = math.acos(min(max(dot(seen, along), -1.0), 1.0))
-    sure_bend = bend - _OVERSTRETCH_RAD * (1 - max(math.cos(off_plane), 0.0))
-    trust = min(max((sure_bend - _STRAIGHT_RAD) / (_BENT_RAD - _STRAIGHT_RAD), 0.0), 1.0)
+    if abs(off_plane) > (_BACKWARDS_RAD if bend > _BENT_RAD else math.pi / 2):
+        off_plane -= math.copysign(math.pi, off_plane)
+    trust = min(max((bend - _STRAIGHT_RAD) / (_BENT_RAD - _STRAIGHT_RAD), 0.0), 1.0)
     first = multiply(rolled, from_rotation_vector(scale(along, trust * off_plane)))
     bent = multiply(
         first, from_rotation_vector(scale(hinge, _angle_about(hinge, along, rotate(inverse(first), lower))))

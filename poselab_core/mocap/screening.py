@@ -60,15 +60,17 @@ def _glitches(positions: np.ndarray, triples: np.ndarray, joints: np.ndarray, li
 
 def count_added_frames(motion: SourceMotion, rig: Rig, fps: float, scale_m: float) -> int:
     """How many frames at the start are a rest pose or computed T-pose, or the leap from it into the motion."""
-    turns, positions = motion.read(np.arange(min(motion.frame_count, 3 + min(int(_LEAD_IN_S * fps), 30))))
+    turns, positions = motion.read(np.arange(min(motion.frame_count, 4 + min(int(_LEAD_IN_S * fps), 30))))
     if len(turns) < 2 or not _is_made_up(rig, turns[0], positions[0]):
         return 0
     steps_m = np.linalg.norm(np.diff(positions[:, list(rig.joints.values())], axis=0), axis=2).max(axis=1) * scale_m
     if fps < _GLITCH_MIN_FPS or len(steps_m) == 1:
         return int(steps_m[0] > _T_POSE_JUMP_M)
     # Some files take their first real frame for the rest pose; the motion then goes on at the same pace.
-    leap_ends = np.minimum.accumulate(steps_m[:-1]) > _T_POSE_JUMP_M + 2 * steps_m[1:]
-    return int(np.flatnonzero(leap_ends)[-1]) + 1 if leap_ends.any() else 0
+    pace_m = np.fmin.reduce(steps_m[1:][-2:])
+    if not steps_m[0] > _T_POSE_JUMP_M + 2 * pace_m:
+        return 0
+    return 1 + int(np.argmin(steps_m[1:] > _T_POSE_JUMP_M / 2 + 2 * pace_m))
 
 
 def _is_made_up(rig: Rig, turns: np.ndarray, positions: np.ndarray) -> bool:

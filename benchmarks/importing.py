@@ -1,0 +1,59 @@
+"""Time the import of a folder of BVH files beside Blender's BVH importer, both warm and on one core.
+
+    python benchmarks/importing.py FOLDER [--files 40] [--fps 3]
+
+PoseLab reads, retargets, grounds and classifies the sampled poses; Blender builds an armature and its action.
+"""
+
+import argparse
+import io
+import time
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import bpy
+
+from poselab_core.mocap.importing import find_motion_files, import_motion
+from poselab_core.mocap.settings import ImportSettings
+
+
+def blender_seconds(paths: list[Path]) -> float:
+    """CPU time in the importer alone. The scene is emptied between files, or it would slow down as it fills."""
+    total = 0.0
+    for path in paths:
+        bpy.data.batch_remove([*bpy.data.objects, *bpy.data.armatures, *bpy.data.actions])
+        start = time.process_time()
+        with redirect_stdout(io.StringIO()):
+            bpy.ops.import_anim.bvh(filepath=str(path))
+        total += time.process_time() - start
+    return total
+
+
+def compare(folder: Path, files: int, fps: float) -> dict[str, float]:
+    """CPU seconds of each on up to `files` BVH files, spread evenly over the folder."""
+    paths = [path for path in find_motion_files(folder) if path.suffix.lower() == ".bvh"]
+    paths = paths[:: -(-len(paths) // files)]
+    settings = ImportSettings(fps=fps)
+    import_motion(paths[:1], settings, workers=1)
+    blender_seconds(paths[:1])
+    start = time.process_time()
+    poses = len(import_motion(paths, settings, workers=1))
+    poselab_s = time.process_time() - start
+    return {"files": len(paths), "poses": poses, "poselab_s": poselab_s, "blender_s": blender_seconds(paths)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--files", type=int, default=40)
+    parser.add_argument("--fps", type=float, default=3)
+    arguments = parser.parse_args()
+    result = compare(arguments.folder, arguments.files, arguments.fps)
+    print(
+        "{files} files, {poses} poses: PoseLab {poselab_s:.3f} s, Blender {blender_s:.2f} s".format(**result),
+        f"({result['blender_s'] / result['poselab_s']:.0f} times as fast)",
+    )
+
+
+if __name__ == "__main__":
+    main()
