@@ -68,8 +68,9 @@ def read_camera(path: Path) -> Intrinsics:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for key, value in pairs:
-            if values.setdefault(key.lower(), value) != value and key.lower() in Intrinsics._fields:
+            if key.lower() in Intrinsics._fields and key.lower() in values and values[key.lower()] != value:
                 raise PoseLabError(f"the camera's '{key}' is given twice")
+            values[key.lower()] = value
         return values
 
     try:

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -77,17 +78,17 @@ def _metres(path: Path, line: int, cell: str) -> float:
         # No coordinate reaches a thousand metres, so a comma can only be a decimal one.
         value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
-        raise FileError(path, f"line {line}: '{cell}' is not a number of metres") from None
+        raise FileError(path, f"line {line}: {cell!r} is not a number of metres") from None
     if abs(value) > _FARTHEST_M:
         raise FileError(path, f"line {line}: {cell} is beyond any depth camera's reach; coordinates must be metres")
     return value
 
 
 def _loosely(name: str) -> str:
-    """A frame's name without its file's suffix, or the leading zeros that a spreadsheet drops."""
+    """A frame's name without its file's suffix, the leading zeros that a spreadsheet drops, or macOS's accents."""
     stem, dot, suffix = name.rpartition(".")
     name = stem if f"{dot}{suffix}".lower() in DEPTH_SUFFIXES else name
-    return name.lstrip("0") if name.isdecimal() else name.strip()
+    return name.lstrip("0") if name.isdecimal() else unicodedata.normalize("NFC", name.strip())
 
 
 def read_joints(path: Path, frame_names: Sequence[str]) -> np.ndarray:
@@ -102,7 +103,7 @@ def read_joints(path: Path, frame_names: Sequence[str]) -> np.ndarray:
         name = name[1:] if name.startswith("'") and _FORMULA.match(name) else name
         known_as = re.sub(r"[\s-]+", "_", joint.lower())
         if known_as not in POINT_NAMES:
-            raise FileError(path, f"line {line}: unknown joint '{joint}'; {suggestion(joint, POINT_NAMES)}")
+            raise FileError(path, f"line {line}: unknown joint {joint!r}; {suggestion(joint, POINT_NAMES)}")
         if not name:
             raise FileError(path, f"line {line} names no frame")
         place = np.array([_metres(path, line, cell) for cell in cells], np.float32)

@@ -119,6 +119,4 @@ def capture(
         _draw_floor_scraps(canvas, intrinsics, view, points, seed)
     if shots.hair_loss[shot]:
         _lose_hair(canvas, intrinsics, view, points, seed)
-    if shots.smooth_edges[shot]:
-        noise = Noise(noise.axial_m, noise.axial_growth, noise.axial_nearest_m, 0.0, noise.step_per_m, 0.0)
     return sense(canvas, intrinsics, noise, shots.noise_seed[shot])

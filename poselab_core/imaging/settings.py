@@ -35,16 +35,15 @@ class RenderSettings(PresetSettings):
     pan_deg: float = Field(6, ge=0, le=45, description="Largest pan away from the body's middle, in degrees")
     roll_deg: float = Field(2, ge=0, le=180, description="Largest roll of the camera, in degrees")
     free_views: Share = Field(
-        0.15, description="Share of images also seen from the side or from up to 2.4 m high; floor poses from all round"
+        0.15, description="Share of images taken from the side or up to 2.4 m high; thrice that, all round, if lying"
     )
     mirror: bool = Field(True, description="Swap left and right in half of the images")
-    clothing_cm: float = Field(3, ge=0, le=6, description="Largest thickness of clothing, in centimetres")
+    clothing_cm: float = Field(2, ge=0, le=6, description="Largest thickness of clothing, in centimetres")
     floor_loss_cm: float = Field(
         6, ge=0, le=20, description="Greatest height up to which the body is lost with the floor, in centimetres"
     )
     chairs: Share = Field(0.15, description="Share of images in which an upright person has a chair's remains")
     hair_loss: Share = Field(0.2, description="Share of images in which the hair gives no reading")
-    smooth_edges: Share = Field(0.5, description="Share of images without ragged edges, as from a sensor that filters")
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of every random choice")
 
     @model_validator(mode="after")

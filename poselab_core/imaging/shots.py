@@ -15,7 +15,7 @@ from poselab_core.skeleton.rotations import mirror_poses
 IMAGES_PER_BODY = 16
 """Consecutive images share a body, so that an engine changes bodies seldom."""
 
-_SIDE_DEG, _WALL_MOUNT_M, _LOW_POSE_M = 100, 2.4, 0.8
+_SIDE_DEG, _WALL_MOUNT_M, _LOW_POSE_M, _LOW_POSE_BOOST = 100, 2.4, 0.6, 3
 """Free views. Upright people mostly face a camera, but one who is on the floor may lie any way round."""
 
 _FLOOR_SHARE = 0.6
@@ -39,10 +39,9 @@ class Shots(NamedTuple):
     """(N, 3, 4) float32; the pelvis stands above the world's origin."""
     noise_seed: np.ndarray
     floor_loss_m: np.ndarray
-    """Readings lower than this are lost; if it is negative, scraps of floor stay. See `blemishes` for these four."""
+    """Readings lower than this are lost; if it is negative, scraps of floor stay. See `blemishes` for these three."""
     chair: np.ndarray
     hair_loss: np.ndarray
-    smooth_edges: np.ndarray
 
     def rows(self, rows: slice) -> "Shots":
         return Shots(*(column[rows] for column in self))
@@ -124,7 +123,7 @@ class ShotPlanner:
     def _blemishes(self, count: int, random: np.random.Generator) -> dict[str, np.ndarray]:
         settings, imperfect = self.settings, self.settings.noise != "none"
         floor_loss_m = random.uniform(-1, 1, count) * settings.floor_loss_cm / 100
-        shares = {"chair": settings.chairs, "hair_loss": settings.hair_loss, "smooth_edges": settings.smooth_edges}
+        shares = {"chair": settings.chairs, "hair_loss": settings.hair_loss}
         return {name: (random.random(count) < share) & imperfect for name, share in shares.items()} | {
             "floor_loss_m": (floor_loss_m * (random.random(count) < _FLOOR_SHARE) * imperfect).astype(np.float32)
         }
@@ -136,8 +135,9 @@ class ShotPlanner:
         distance = np.maximum(random.uniform(*settings.distance_m, count), 1e-3)
         free = np.zeros(count, np.bool_)
         if settings.free_views and settings.views == "random":
-            free = random.random(count) < settings.free_views
-            widest_deg = np.where(joints[:, :, 2].max(axis=1) < _LOW_POSE_M, 180, max(settings.heading_deg, _SIDE_DEG))
+            low = joints[:, :, 2].max(axis=1) < _LOW_POSE_M
+            free = random.random(count) < settings.free_views * np.where(low, _LOW_POSE_BOOST, 1)
+            widest_deg = np.where(low, 180, max(settings.heading_deg, _SIDE_DEG))
             heading_rad = np.where(free, np.radians(random.uniform(-widest_deg, widest_deg)), heading_rad)
         lowest_m, highest_m = settings.camera_height_m
         height_m = random.uniform(lowest_m, np.where(free, max(highest_m, _WALL_MOUNT_M), highest_m))

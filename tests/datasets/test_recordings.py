@@ -77,7 +77,7 @@ def test_frames_come_in_natural_order(folder, names):
 
 @given(st.lists(st.text("0129._a²", max_size=6)))
 def test_any_names_can_be_sorted_and_their_order_does_not_matter(names):
-    assert sorted(names, key=natural_key) == sorted(reversed(names), key=natural_key)
+    assert sorted(names, key=natural_key) == sorted([*names[1:], *names[:1]], key=natural_key)
 
 
 def test_a_mirrored_sensor_gives_the_mirrored_points(folder):

@@ -60,7 +60,7 @@ def test_clothes_add_bulk_and_leave_the_joints(upright):
 @pytest.mark.parametrize("settings", [{"preset": "benchmark"}, {"preset": "paper"}, {"noise": "none"}])
 def test_fixed_protocols_and_perfect_sensors_have_no_blemishes(upright, settings):
     shots = ShotPlanner(upright, RenderSettings(**settings), 1).plan(slice(0, 200))
-    assert not np.any([shots.floor_loss_m, shots.chair, shots.hair_loss, shots.smooth_edges])
+    assert not np.any([shots.floor_loss_m, shots.chair, shots.hair_loss])
 
 
 @pytest.mark.parametrize("preset", preset_table("render.toml"))
