@@ -5,15 +5,18 @@ a scalar operand is converted to it. Arrays must be C-contiguous, are indexed as
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 32
+TILE_WIDTH, TILE_HEIGHT = 8, 4
+LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 Lanes = Any
 """Annotates a vector, which exists only inside kernels."""
@@ -71,6 +74,42 @@ def save(_: Any, array: Any, start: Any, values: Any) -> Any:
         builder.store(vector, _address(context, builder, signature, arguments), align=1)
 
     return types.void(array, start, values), build
+
+
+def _tile_rows(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    first = _address(context, builder, signature, arguments)
+    element = context.get_value_type(signature.args[0].dtype)
+    first = builder.bitcast(first, element.as_pointer())
+    stride = context.cast(builder, arguments[2], signature.args[2], types.int64)
+    starts = [builder.gep(first, [builder.mul(stride, stride.type(row))]) for row in range(TILE_HEIGHT)]
+    return [builder.bitcast(start, ir.VectorType(element, TILE_WIDTH).as_pointer()) for start in starts]
+
+
+def _lane_list(numbers: Iterable[int]) -> Any:
+    constants = [_INDEX(number) for number in numbers]
+    return ir.VectorType(_INDEX, len(constants))(constants)
+
+
+@intrinsic
+def load_tile(_: Any, array: Any, start: Any, stride: Any) -> Any:
+    """Four rows of eight from an image whose rows are `stride` apart."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rows = [builder.load(row, align=1) for row in _tile_rows(context, builder, signature, arguments)]
+        halves = [builder.shuffle_vector(*pair, _lane_list(range(LANES // 2))) for pair in (rows[:2], rows[2:])]
+        return builder.shuffle_vector(*halves, _lane_list(range(LANES)))
+
+    return _VectorType(array.dtype)(array, start, stride), build
+
+
+@intrinsic
+def save_tile(_: Any, array: Any, start: Any, stride: Any, values: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        for row, address in enumerate(_tile_rows(context, builder, signature, arguments)):
+            lanes = _lane_list(range(row * TILE_WIDTH, (row + 1) * TILE_WIDTH))
+            builder.store(builder.shuffle_vector(arguments[3], arguments[3], lanes), address, align=1)
+
+    return types.void(array, start, stride, values), build
 
 
 @intrinsic
@@ -159,7 +198,7 @@ def greatest_lane(_: Any, values: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0]
         for step in (16, 8, 4, 2, 1):
-            turned = ir.VectorType(_INDEX, LANES)([_INDEX((lane + step) % LANES) for lane in range(LANES)])
+            turned = _lane_list((lane + step) % LANES for lane in range(LANES))
             vector = _extreme(">")(builder, values.dtype, vector, builder.shuffle_vector(vector, vector, turned))
         return builder.extract_element(vector, _INDEX(0))
 

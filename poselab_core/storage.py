@@ -41,6 +41,12 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
             partial.unlink()
 
 
+def sweep_partials(folder: Path, pattern: str) -> None:
+    """Remove what killed writers left of the files that match `pattern`. Call it once those files are complete."""
+    for partial in folder.glob(f".{pattern}.*{PARTIAL_SUFFIX}"):
+        partial.unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8 atomically."""
     with atomic_write(path) as file:

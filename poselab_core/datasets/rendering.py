@@ -14,7 +14,7 @@ from poselab_core.imaging.shots import Engine, ShotPlanner
 from poselab_core.imaging.visibility import visible_points
 from poselab_core.poses.library import PoseLibrary
 from poselab_core.skeleton.joints import POINT_NAMES
-from poselab_core.storage import PARTIAL_SUFFIX, fingerprint
+from poselab_core.storage import PARTIAL_SUFFIX, fingerprint, sweep_partials, verify_archive
 from poselab_core.workers import chunks
 
 IMAGES_PER_SHARD = 256
@@ -72,18 +72,19 @@ class RenderJob:
         path = self.shard_path(shard)
         try:
             checksum = shard_checksum(path)
+            verify_archive(path)
+            if checksum == listed.get(path.name, checksum):
+                return True
         except FileError:
-            checksum = None
-        if checksum is None or checksum != listed.get(path.name, checksum):
-            if checksum or path.exists():
-                path.unlink(missing_ok=True)
-            return False
-        return True
+            if not path.exists():
+                return False
+        path.unlink(missing_ok=True)
+        return False
 
     def _remove_shards(self, job: str) -> None:
-        for pattern in (f"shard-{job[:8]}-*.npz", f".shard-{job[:8]}-*{PARTIAL_SUFFIX}"):
-            for path in self.folder.glob(pattern):
-                path.unlink(missing_ok=True)
+        for path in self.folder.glob(f"shard-{job[:8]}-*.npz"):
+            path.unlink(missing_ok=True)
+        sweep_partials(self.folder, f"shard-{job[:8]}-*.npz")
 
     def render_shard(self, shard: int) -> int:
         """Render and write one shard; returns its number of images."""
@@ -102,7 +103,12 @@ class RenderJob:
             source_index=self.library.source_index[shots.pose],
             source_frame=self.library.source_frame[shots.pose],
         )
-        write_shard(self.shard_path(shard), exposures.records, facts)
+        try:
+            write_shard(self.shard_path(shard), exposures.records, facts)
+        except FileError:
+            # An equal job that finished first sweeps away half-written shards, having written them itself.
+            if not self.shard_path(shard).exists():
+                raise
         return len(shots.pose)
 
     def finish(self) -> bool:
@@ -120,4 +126,5 @@ class RenderJob:
                 for path, images in zip(paths, self.shards, strict=True)
             ]
             write_manifest(self.folder, self.manifest.model_copy(update={"shards": entries}))
+        sweep_partials(self.folder, f"shard-{self.manifest.job[:8]}-*.npz")
         return True

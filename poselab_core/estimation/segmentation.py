@@ -8,9 +8,8 @@ from poselab_core.forest.leaves import SURFACE_LANE, Leaves
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.pictures import Picture
 from poselab_core.jit import kernel
-from poselab_core.simd import LANES, convert, greatest_lane, load
+from poselab_core.simd import LANE_NUMBERS, LANES, convert, greatest_lane, load
 
-_LABELS = np.arange(LANES, dtype=np.int32)
 _AGREEMENT_M = 0.12
 _NEIGHBOURS = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
 
@@ -22,7 +21,7 @@ def _likeliest_parts(leaves: Leaves, reached: np.ndarray) -> np.ndarray:
         total = convert(0, np.int32)
         for tree in range(len(reached)):
             total += convert(load(parts, reached[tree, cell] * LANES), np.int32)
-        labels[cell] = greatest_lane((total << 8) | load(_LABELS, 0)) & 0xFF
+        labels[cell] = greatest_lane((total << 8) | load(LANE_NUMBERS, 0)) & 0xFF
     return labels
 
 

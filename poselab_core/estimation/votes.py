@@ -9,8 +9,8 @@ from poselab_core.simd import LANES, convert, load, save
 
 
 @kernel
-def offset_votes(leaves: Leaves, reached: np.ndarray, points: np.ndarray, half_weight_m: float) -> np.ndarray:
-    """A cloud with each tree's vote from each pixel. A vote weighs more the more of its leaf agrees, and the shorter it is."""
+def offset_votes(leaves: Leaves, reached: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """A cloud with each tree's vote from each pixel."""
     trees, pixels = reached.shape
     cloud, votes = np.empty((pixels * trees, 4, LANES), np.float32), leaves.votes
     for pixel in range(pixels):

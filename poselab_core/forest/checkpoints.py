@@ -7,7 +7,7 @@ from poselab_core.errors import FileError
 from poselab_core.forest.grower import Branches
 from poselab_core.forest.leaves import Leaves
 from poselab_core.forest.trees import Tree
-from poselab_core.storage import PARTIAL_SUFFIX, load_archive, save_archive
+from poselab_core.storage import load_archive, save_archive, sweep_partials
 
 KIND = "tree"
 VERSION = 1
@@ -40,8 +40,8 @@ class Checkpoints:
 
     def remove(self) -> None:
         """Remove this job's trees, and the folder unless something else is in it."""
-        for pattern in (f"tree-{self.job}-*.npz", f".tree-{self.job}-*{PARTIAL_SUFFIX}"):
-            for path in self.folder.glob(pattern):
-                path.unlink(missing_ok=True)
+        for path in self.folder.glob(f"tree-{self.job}-*.npz"):
+            path.unlink(missing_ok=True)
+        sweep_partials(self.folder, f"tree-{self.job}-*.npz")
         with suppress(OSError):
             self.folder.rmdir()

@@ -9,7 +9,7 @@ from poselab_core.forest.crops import cell_point
 from poselab_core.forest.meanshift import ROW, density, pick, place_at, shift
 from poselab_core.forest.samples import Samples
 from poselab_core.jit import inlined, kernel
-from poselab_core.simd import LANES, convert, load, save, where
+from poselab_core.simd import LANE_NUMBERS, LANES, Lanes, convert, load, save, where
 from poselab_core.skeleton.joints import POINT_COUNT
 from poselab_core.workers import chunks, thread_map
 
@@ -22,6 +22,9 @@ SURFACE_LANE = POINT_COUNT
 _MOST_MEMBERS = 64
 _SEEDS = 8
 _RADIUS_M = 0.16
+_HALF_WEIGHT_M = 0.12
+_LEAST_WEIGHT = 0.006
+"""Lighter votes are dropped: two thirds of all, and any too long to store. That halves the model's file."""
 
 _MEMBER = np.dtype(
     [("image", "i4"), ("x_mm", "i2"), ("y_mm", "i2"), ("z_mm", "i2"), ("surface", "u2"), ("label", "u1")], align=True
@@ -36,6 +39,12 @@ class Leaves(NamedTuple):
     """(L, 32) uint8 share (of 255) of each label."""
     surface: np.ndarray
     """(L,) uint16"""
+
+
+@inlined
+def vote_weight(share: Lanes, squared_length_m2: Lanes) -> Lanes:
+    """A vote weighs more the more of its leaf agrees, and the shorter it is."""
+    return share * share / (squared_length_m2 * (1 / _HALF_WEIGHT_M**2) + 1)
 
 
 @kernel
@@ -101,18 +110,23 @@ def _summarise(
                 offsets_mm = load(joints_mm, (member["image"] * 3 + axis) * LANES) - place_mm
                 save(cloud, row * ROW + axis * LANES, convert(offsets_mm, np.float32) * 0.001)
                 cloud[row, axis, SURFACE_LANE] = template[member["surface"], axis]
-        save(leaves.parts, leaf * LANES, convert(convert(load(labels, 0) * (255 / count) + 0.5, np.int32), np.uint8))
+        fifteenths = convert(load(labels, 0) * (15 / count) + 0.5, np.int32)
+        save(leaves.parts, leaf * LANES, convert(fifteenths * 17, np.uint8))
 
         place, agreeing = _main_mode(cloud, count)
         # One pixel always agrees with itself, which is no evidence.
-        share = max(agreeing - 1, 0) * (127 / count)
+        share = max(agreeing - 1, 0) / count
+        is_joint, squared_m2 = (
+            load(LANE_NUMBERS, 0) < POINT_COUNT,
+            place[0] * place[0] + place[1] * place[1] + place[2] * place[2],
+        )
+        kept = is_joint & (vote_weight(share, squared_m2) > _LEAST_WEIGHT)
         for axis in range(3):
             save(mode, axis * LANES, place[axis])
-            steps = place[axis] * (1 / OFFSET_STEP_M)
-            share = where(max(steps, 0 - steps) > 127, 0, share)
-            rounded = convert(min(max(steps, -127), 127) + 128.5, np.int32) - 128
-            save(leaves.votes, leaf * ROW + axis * LANES, convert(rounded, np.int8))
-        save(leaves.votes, leaf * ROW + 3 * LANES, convert(convert(share + 0.5, np.int32), np.int8))
+            steps = convert(min(max(place[axis] * (1 / OFFSET_STEP_M), -127), 127) + 128.5, np.int32) - 128
+            save(leaves.votes, leaf * ROW + axis * LANES, convert(where(kept, steps, 0), np.int8))
+        share = where(kept | (load(LANE_NUMBERS, 0) == SURFACE_LANE), share, 0)
+        save(leaves.votes, leaf * ROW + 3 * LANES, convert(convert(share * (127 / 9) + 0.5, np.int32) * 9, np.int8))
 
         nearest = np.inf
         for row in range(count):
@@ -134,5 +148,4 @@ def fit_leaves(samples: Samples, leaf_of_sample: np.ndarray, count: int, workers
     )
     shared = (members, bounds, samples.joints_mm, reference_body().vertices, leaves)
     list(thread_map(lambda part: _summarise(*shared, part.start, part.stop), chunks(count, 4096), workers))
-    leaves.votes[:, :3, SURFACE_LANE] = leaves.votes[:, :, SURFACE_LANE + 1 :] = 0
     return leaves

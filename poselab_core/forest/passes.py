@@ -8,10 +8,9 @@ from poselab_core.forest.crops import Grid
 from poselab_core.forest.features import descend, respond
 from poselab_core.forest.samples import Samples
 from poselab_core.jit import inlined, kernel
-from poselab_core.simd import LANES, convert, load, prefetch, save, where
+from poselab_core.simd import LANE_NUMBERS, LANES, convert, load, prefetch, save, where
 
 _CACHE_LINE_BYTES = 64
-_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
 class Frontier(NamedTuple):
@@ -43,7 +42,7 @@ def route(samples: Samples, nodes: np.ndarray, at: np.ndarray, first_image: int,
             node = load(at, start)
             child = descend(nodes, cells, grid, x, y, convert(load(scales, start), np.int32), node)
             if start + LANES <= samples.ends[last_image - 1]:
-                save(at, start, where(load(_LANE_NUMBERS, 0) < end - start, child, node))
+                save(at, start, where(load(LANE_NUMBERS, 0) < end - start, child, node))
             else:
                 # The lanes beyond are another stripe's, which another thread may be writing.
                 save(tail, 0, child)

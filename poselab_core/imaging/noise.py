@@ -8,7 +8,8 @@ from poselab_core.hashing import random_below
 from poselab_core.imaging.camera import Intrinsics, sensor_preset
 from poselab_core.imaging.pictures import pack
 from poselab_core.imaging.rasteriser import Canvas
-from poselab_core.jit import kernel
+from poselab_core.jit import inlined, kernel
+from poselab_core.simd import LANE_NUMBERS, LANES, Lanes, any_lane, convert, gather, load, save, where
 
 # Each row reads its random numbers from a random place in this table, which costs far less than drawing them.
 _TABLE_STARTS = 1 << 14
@@ -39,6 +40,11 @@ def sensor_noise(name: str) -> Noise:
     return Noise(**{key: float(value) for key, value in values.items()})
 
 
+@inlined
+def _nearest(position: Lanes, size: int) -> Lanes:
+    return convert(min(max(position, 0), size - 1) + 0.5, np.int32)
+
+
 @kernel
 def sense(canvas: Canvas, intrinsics: Intrinsics, noise: Noise, seed: int) -> np.ndarray:
     """The record (see `pictures`) of this view through the sensor."""
@@ -47,40 +53,38 @@ def sense(canvas: Canvas, intrinsics: Intrinsics, noise: Noise, seed: int) -> np
     left, top = max(canvas.box[0] - margin, 0), max(canvas.box[1] - margin, 0)
     width = max(min(canvas.box[2] + margin, intrinsics.width) - left, 0)
     height = max(min(canvas.box[3] + margin, intrinsics.height) - top, 0)
-    depth_mm, tags = np.empty((height, width), np.uint16), np.empty((height, width), np.uint32)
+    padded = (width + LANES - 1) // LANES * LANES
+    depth_mm, tags = np.empty((height, padded), np.uint16), np.empty((height, padded), np.uint32)
+    clean, clean_tags, edge_change = canvas.nearness, canvas.tags, 2 * _EDGE_SLOPE / intrinsics.fx
+    sources, seen = np.empty(padded, np.int32), np.zeros(padded + 2, np.float32)
 
-    clean, clean_tags, stride = canvas.nearness.reshape(-1), canvas.tags.reshape(-1), np.int32(intrinsics.width)
-    last_column, last_row = np.float32(intrinsics.width - 1), np.float32(intrinsics.height - 1)
-    axial, growth, nearest = (
-        np.float32(noise.axial_m),
-        np.float32(noise.axial_growth),
-        np.float32(noise.axial_nearest_m),
-    )
-    step, dropout = np.float32(noise.step_per_m), np.float32(noise.edge_dropout)
-    edge_change = np.float32(2 * _EDGE_SLOPE / intrinsics.fx)
-    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
-    sources, seen = np.empty(width, np.uint32), np.zeros(width + 2, np.float32)
-
-    # Short loops with one job each, so that the arithmetic vectorises.
     for row in range(height):
-        across = _GAUSSIAN[random_below(seed, 4 * row, _TABLE_STARTS) :]
-        down = _GAUSSIAN[random_below(seed, 4 * row + 1, _TABLE_STARTS) :]
-        along = _GAUSSIAN[random_below(seed, 4 * row + 2, _TABLE_STARTS) :]
-        chance = _UNIFORM[random_below(seed, 4 * row + 3, _TABLE_STARTS) :]
-        depth_row, tag_row = depth_mm[row], tags[row]
-        for column in range(width):
-            x = min(max(np.float32(np.int32(left + column)) + wander_px * across[column], zero), last_column)
-            y = min(max(np.float32(top + row) + wander_px * down[column], zero), last_row)
-            sources[column] = np.int32(y + half) * stride + np.int32(x + half)
-        for column in range(width):
-            seen[column + 1], tag_row[column] = clean[sources[column]], clean_tags[sources[column]]
-        for column in range(width):
-            nearness = seen[column + 1]
-            z = one / max(nearness, np.float32(1e-3))
-            z += along[column] * (axial + growth * (z - nearest) * (z - nearest))
-            if step > 0:
-                z = one / (np.floor(one / (z * step) + half) * step)
-            lost = (abs(seen[column + 2] - seen[column]) > edge_change * nearness) & (chance[column] < dropout)
-            readable = (nearness > 0) & (z > 0) & (z < np.float32(65.5)) & (not lost)
-            depth_row[column] = np.int32(z * np.float32(1000) + half) if readable else 0
+        across, down = random_below(seed, 4 * row, _TABLE_STARTS), random_below(seed, 4 * row + 1, _TABLE_STARTS)
+        along, chance = random_below(seed, 4 * row + 2, _TABLE_STARTS), random_below(seed, 4 * row + 3, _TABLE_STARTS)
+        for start in range(0, padded, LANES):
+            columns = load(LANE_NUMBERS, 0) + start
+            x = _nearest(
+                convert(columns + left, np.float32) + load(_GAUSSIAN, across + start) * wander_px, intrinsics.width
+            )
+            y = _nearest(load(_GAUSSIAN, down + start) * wander_px + (top + row), intrinsics.height)
+            save(sources, start, y * intrinsics.width + x)
+            save(seen, start + 1, where(columns < width, gather(clean, 0, load(sources, start)), 0))
+        for start in range(0, padded, LANES):
+            nearness, place = load(seen, start + 1), row * padded + start
+            if not any_lane(nearness > 0):
+                save(depth_mm, place, 0)
+                continue
+            z = 1 / max(nearness, 1e-3)
+            beyond = z - noise.axial_nearest_m
+            z += load(_GAUSSIAN, along + start) * (beyond * beyond * noise.axial_growth + noise.axial_m)
+            if noise.step_per_m > 0:
+                steps = convert(1 / (z * noise.step_per_m) + 0.5, np.int32)
+                z = 1 / (convert(steps, np.float32) * noise.step_per_m)
+            change = load(seen, start + 2) - load(seen, start)
+            lost = (max(change, 0 - change) > nearness * edge_change) & (
+                load(_UNIFORM, chance + start) < noise.edge_dropout
+            )
+            z = where((nearness > 0) & (z > 0) & (z < 65.5), where(lost, 0, z), 0)
+            save(depth_mm, place, convert(convert(z * 1000 + 0.5, np.int32), np.uint16))
+            save(tags, place, gather(clean_tags, 0, load(sources, start)))
     return pack(depth_mm, tags, left, top)

@@ -7,9 +7,13 @@ import numpy as np
 
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.jit import kernel
+from poselab_core.simd import LANE_NUMBERS, TILE_HEIGHT, TILE_WIDTH, convert, load, load_tile, save_tile, where
 
 NEAR_M = 0.05
 """Nothing closer is drawn."""
+
+_CRACK_SLACK = 1e-5
+"""Triangles grow by this share, which closes the cracks that rounding would leave between them."""
 
 
 class Canvas(NamedTuple):
@@ -26,6 +30,8 @@ class Canvas(NamedTuple):
 @kernel
 def blank_canvas(intrinsics: Intrinsics) -> Canvas:
     shape = (intrinsics.height, intrinsics.width)
+    if shape[0] < TILE_HEIGHT or shape[1] < TILE_WIDTH:
+        raise ValueError("an image must be at least 8 by 4 pixels")
     return Canvas(np.zeros(shape, np.float32), np.zeros(shape, np.uint32), np.array([shape[1], shape[0], 0, 0]))
 
 
@@ -66,6 +72,9 @@ def _fill(canvas: Canvas, screen: np.ndarray, triangles: np.ndarray, tags: np.nd
     height, width = canvas.nearness.shape
     zero, last_column, last_row = np.float32(0), np.float32(width - 1), np.float32(height - 1)
 
+    across = convert(load(LANE_NUMBERS, 0) & (TILE_WIDTH - 1), np.float32)
+    down = (convert(load(LANE_NUMBERS, 0), np.float32) - across) / TILE_WIDTH
+
     # Half of the triangles face away. Listing the others first, without a branch, spares as many mispredictions.
     facing = np.empty(len(triangles) + 1, np.uint32)
     count = 0
@@ -85,25 +94,22 @@ def _fill(canvas: Canvas, screen: np.ndarray, triangles: np.ndarray, tags: np.nd
         if left > right or top > bottom:
             continue
         per_area = np.float32(1) / ((bx - ax) * (cy - ay) - (by - ay) * (cx - ax))
-        a_tag, b_tag, c_tag = tags[first], tags[second], tags[third]
-        column, row = left, top
-        # One flat loop without branches: triangles cover a few pixels each, so no branch could be predicted.
-        for _ in range((right - left + 1) * (bottom - top + 1)):
-            x, y = np.float32(column) - ax, np.float32(row) - ay
-            b_share = (x * (cy - ay) - y * (cx - ax)) * per_area
-            c_share = (y * (bx - ax) - x * (by - ay)) * per_area
-            a_share = np.float32(1) - b_share - c_share
-            near = a_share * a_near + b_share * b_near + c_share * c_near
-            pixel = np.uint64(row * width + column)
-            # The slack closes cracks that rounding would leave between neighbours.
-            wins = np.uint32((min(a_share, b_share, c_share) >= np.float32(-1e-4)) & (near > nearness[pixel]))
-            tag = b_tag if b_share > c_share else c_tag
-            tag = a_tag if a_share > max(b_share, c_share) else tag
-            nearness[pixel] = max(nearness[pixel], near * np.float32(wins))
-            tag_image[pixel] ^= (tag_image[pixel] ^ tag) * wins
-            wraps = column == right
-            row += wraps
-            column += 1 - wraps * (right - left + 1)
+        # Most triangles fit in one tile of 8 by 4 pixels, which is drawn without a branch.
+        for tile_top in range(top, bottom + 1, TILE_HEIGHT):
+            for tile_left in range(left, right + 1, TILE_WIDTH):
+                row, column = min(tile_top, height - TILE_HEIGHT), min(tile_left, width - TILE_WIDTH)
+                x, y = across + (np.float32(column) - ax), down + (np.float32(row) - ay)
+                b_share = x * ((cy - ay) * per_area) - y * ((cx - ax) * per_area)
+                c_share = y * ((bx - ax) * per_area) - x * ((by - ay) * per_area)
+                a_share = 1 - b_share - c_share
+                near = b_share * (b_near - a_near) + c_share * (c_near - a_near) + a_near
+                corner = row * width + column
+                before = load_tile(nearness, corner, width)
+                wins = (min(min(a_share, b_share), c_share) >= -_CRACK_SLACK) & (near > before)
+                tag = where(b_share > c_share, convert(tags[second], np.uint32), tags[third])
+                tag = where(a_share > max(b_share, c_share), tags[first], tag)
+                save_tile(nearness, corner, width, where(wins, near, before))
+                save_tile(tag_image, corner, width, where(wins, tag, load_tile(tag_image, corner, width)))
 
 
 @kernel

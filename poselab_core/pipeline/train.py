@@ -1,5 +1,6 @@
 """The training stage."""
 
+import glob
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from poselab_core.forest.trees import train_tree
 from poselab_core.pipeline.outputs import is_up_to_date
 from poselab_core.pipeline.tasks import WHOLE, Cluster, Share
 from poselab_core.progress import Progress, silent
-from poselab_core.storage import fingerprint
+from poselab_core.storage import fingerprint, sweep_partials
 
 
 def _level_reporter(progress: Progress, done: int, settings: TrainSettings) -> Callable[[int], None]:
@@ -60,6 +61,7 @@ def train_to_file(
     path = Path(path)
     job, numbers = _TrainJob(sources, settings, path, workers), range(settings.trees)
     if is_up_to_date(path, job.digest, overwrite):
+        job.checkpoints.remove()
         return True
     missing = [number for number in share.take(numbers) if not job.checkpoints.has(number)]
     first = settings.trees - len(missing)
@@ -91,5 +93,6 @@ def train_to_file(
     if not is_up_to_date(path, job.digest, overwrite):
         save_model(model, path)
     job.checkpoints.remove()
+    sweep_partials(path.parent, glob.escape(path.name))
     _level_reporter(progress, settings.trees, settings)(0)
     return True
