@@ -1,0 +1,111 @@
+import json
+import re
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import typer
+
+from poselab_batch.cli import build_app
+from poselab_core.datasets.dataset import Dataset
+from poselab_core.poses.library import load_library, save_library
+
+
+def test_help_needs_no_numerical_library_and_explains_every_option():
+    code = "import sys; from poselab_batch.cli import build_app; build_app(); sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    for name, command in typer.main.get_command(build_app()).commands.items():
+        assert all(parameter.help for parameter in command.params), name
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("import missing.bvh -o out", "missing.bvh: no such file"),
+        ("import empty.bvh -o out", "empty.bvh: .*empty"),
+        ("resample empty.bvh -o out", "empty.bvh: is empty"),
+        ("render cut.npz -o out", "cut.npz: is cut off"),
+        ("render {0}/model.npz -o out", "model.npz: is a model, not a pose library"),
+        ("render {0}/poses.npz -o out --sensor kinekt_v1", "did you mean 'kinect_v1'"),
+        ("render {0}/poses.npz -o out --heading-deg 400", "--heading-deg: .*180"),
+        ("render {0}/poses.npz -o out --shard 3/2", "must be I/N"),
+        ("train {0}/poses.npz -o out", "poses.npz: is a pose library"),
+        ("train {0}/dataset -o cut.npz", "cut.npz: exists already"),
+        ("evaluate {0}/poses.npz {0}/dataset", "is a pose library, not a model"),
+        ("run missing.toml", "missing.toml: no such file"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_leaves_nothing(poselab, workshop, tmp_path, arguments, message):
+    (tmp_path / "empty.bvh").touch()
+    (tmp_path / "cut.npz").write_bytes((workshop / "poses.npz").read_bytes()[:5000])
+    done = poselab(*(word.format(workshop) for word in arguments.split()), cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert re.search(f"^poselab: .*{message}", done.stderr.splitlines()[-1])
+    assert "Traceback" not in done.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cut.npz", "empty.bvh"]
+
+
+def test_a_recipe_ends_in_a_report_and_a_second_run_does_nothing(poselab, workshop, tmp_path):
+    library = load_library(workshop / "poses.npz")
+    sources = {"source_files": ("<script>a/1.bvh", "b/2.bvh"), "source_index": np.arange(len(library)) % 2}
+    save_library(replace(library, **sources), tmp_path / "poses.npz")
+    (tmp_path / "tiny.toml").write_text(
+        'title = "<b>Mine</b>"\n[poses]\nlibrary = "poses.npz"\n[resample]\ncount = 400\n'
+        '[render]\nimages = 500\nbodies = "paper"\n[train]\npreset = "quick"\n'
+        '[evaluate]\nlibrary = "poses.npz"\nmethod = "offsets"\n'
+    )
+    first = poselab("run", tmp_path / "tiny.toml")
+    assert first.returncode == 0, first.stderr
+    page = (tmp_path / "tiny-run/report.html").read_text()
+    assert "&lt;b&gt;Mine" in page and "&lt;script&gt;a" in page and "<script>" not in page
+    assert page.count('src="data:image/png') == page.count("src=") == 4
+
+    written = {path: path.stat().st_mtime_ns for path in (tmp_path / "tiny-run").rglob("*.[nj]*")}
+    assert poselab("run", tmp_path / "tiny.toml").stdout == first.stdout
+    assert {path: path.stat().st_mtime_ns for path in written} == written
+
+    scored = poselab(
+        "evaluate", "tiny-run/model.npz", "tiny-run/benchmark", "--method", "offsets", "--json", cwd=tmp_path
+    )
+    assert json.loads(scored.stdout) == json.loads((tmp_path / "tiny-run/summary.json").read_text())["scores"]
+
+
+def test_info_describes_each_kind_of_file(poselab, workshop):
+    facts = [
+        json.loads(poselab("info", workshop / name, "--json").stdout) for name in ("poses.npz", "dataset", "model.npz")
+    ]
+    assert (facts[0]["poses"], facts[1]["images"], facts[2]["trees"]) == (300, 900, 2)
+
+
+def render_command(workshop, folder):
+    return ["render", workshop / "poses.npz", "-o", folder, "--images", "900", "--bodies", "paper", "--workers", "1"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+def test_a_killed_render_resumes_to_the_same_arrays(poselab, workshop, tmp_path, ending):
+    arguments = render_command(workshop, tmp_path)
+    process = subprocess.Popen([sys.executable, "-m", "poselab_batch", *arguments], stderr=subprocess.PIPE, text=True)
+    while not list(tmp_path.glob("shard-*")) and process.poll() is None:
+        time.sleep(0.002)
+    process.send_signal(ending)
+    assert "Traceback" not in process.communicate()[1]
+    assert poselab(*arguments).returncode == 0
+    assert Dataset(tmp_path).identity == Dataset(workshop / "dataset").identity
+    assert len(list(tmp_path.iterdir())) == 5
+
+
+def test_a_write_that_fails_is_reported_and_resumed(poselab, workshop, tmp_path):
+    folder = shutil.copytree(workshop / "dataset", tmp_path / "dataset")
+    sorted(folder.glob("shard-*"))[2].unlink()
+    arguments = render_command(workshop, folder)
+    full = poselab(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)))
+    assert full.returncode == 1 and "cannot be written" in full.stderr
+    assert len(list(folder.iterdir())) == 4
+    assert poselab(*arguments).returncode == 0
+    assert Dataset(folder).identity == Dataset(workshop / "dataset").identity
