@@ -1,0 +1,37 @@
+# Each target sets up its own environment in .venv, and needs only Python 3.11 or later.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint addon benchmark
+
+demo: $(VENV)/.core
+	$(BIN)/poselab demo
+
+test: $(VENV)/.all
+	$(BIN)/pytest $(TESTS)
+
+lint: $(VENV)/.all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=. $(BIN)/lint-imports
+
+addon: $(VENV)/.core
+	$(BIN)/python -m tools.build_addon $(ARGS)
+
+benchmark: $(VENV)/.all
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv
+
+$(VENV)/.core: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable .
+	touch $@
+
+$(VENV)/.all: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[blender,cluster,test,lint]'
+	touch $@ $(VENV)/.core
