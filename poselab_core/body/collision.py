@@ -32,8 +32,8 @@ _TRUNK = {"pelvis", "lower_back", "spine", "chest", "collar", "neck", "head"}
 _CREASES = {"shoulder": {"spine", "chest", "collar", "neck"}, "hip": {"pelvis", "lower_back", "spine"}}
 """What a limb's first segment folds into at the armpit and the groin, where flesh gives way."""
 
-_FLANK_SLACK_M = 0.004
-"""An upper arm or thigh pressed against the trunk. Pushing it further out would move the hand or foot thrice as far."""
+_PRESSED_SLACK_M = 0.004
+"""For an upper arm or thigh against the trunk, and for the thighs together: a push here moves a hand or foot far."""
 
 
 class CollisionShapes(NamedTuple):
@@ -94,7 +94,8 @@ def _may_collide(first: tuple[int, int], second: tuple[int, int]) -> bool:
 
 def _slack_m(first: tuple[int, int], second: tuple[int, int]) -> float:
     kinds = {JOINT_KINDS[first[0]], JOINT_KINDS[second[0]]}
-    return _FLANK_SLACK_M if kinds & _CREASES.keys() and kinds & _TRUNK else 0.0
+    pressed = kinds == {"hip"} or (kinds & _CREASES.keys() and kinds & _TRUNK)
+    return _PRESSED_SLACK_M if pressed else 0.0
 
 
 def collision_shapes(body: Body) -> CollisionShapes:

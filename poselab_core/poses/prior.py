@@ -14,7 +14,7 @@ from poselab_core.body.shapes import reference_body
 from poselab_core.farthest import farthest_points
 from poselab_core.poses.limits import pose_angles
 from poselab_core.simd import LANES
-from poselab_core.skeleton.joints import BONE_TIPS, JOINT_COUNT, MIRRORED, Joint
+from poselab_core.skeleton.joints import BONE_TIPS, JOINT_COUNT, MIRRORED, POINT_COUNT, Joint
 from poselab_core.skeleton.kinematics import forward_kinematics
 from poselab_core.skeleton.rotations import apply, compose, mirror_poses
 
@@ -35,6 +35,8 @@ _LEVERAGE = np.append(np.repeat([1.5, 1.5, 1, 1, 1, 0.4, 0.3, *[0.5, 0.8, 0.5, 0
 _LIMB_CELLS_M = (0.14, 0.06)
 """Limb poses are counted in the larger cells of their middle and end joints, and are duplicates within the smaller."""
 _MOST_LIMB_POSES = 4096
+_LARGEST_VALUE = 1e4
+"""The least spreads keep precisions far below this."""
 
 
 class PosePrior(NamedTuple):
@@ -57,6 +59,36 @@ class PosePrior(NamedTuple):
     """(2, 3, 3, L) the left limb's middle joint, end joint and tip, relative to its root and in its parent's frame."""
     limb_penalties: np.ndarray
     """(2, L) minus the log frequency of each."""
+
+
+def check_prior(prior: PosePrior) -> None:
+    """Raise `ValueError` unless kernels, which check no bounds, may read these arrays."""
+    components, examples, limbs = (
+        prior.penalties.size,
+        prior.example_angles.size // (3 * JOINT_COUNT),
+        prior.limb_penalties.size // 2,
+    )
+    shapes = (
+        (components, FEATURE_COUNT),
+        (components, FEATURE_COUNT, FEATURE_COUNT),
+        (components,),
+        (examples, JOINT_COUNT, 3),
+        (POINT_COUNT, 3, examples),
+        (2, limbs, 3, 3),
+        (2, 3, 3, limbs),
+        (2, limbs),
+    )
+    for name, array, shape in zip(prior._fields, prior, shapes, strict=True):
+        if (
+            array.shape != shape
+            or not array.size
+            or array.dtype != np.float32
+            or not array.flags.c_contiguous
+            or limbs % LANES
+        ):
+            raise ValueError(f"the prior's {name} have the wrong type or shape")
+        if not np.abs(array).max() < _LARGEST_VALUE:
+            raise ValueError(f"the prior's {name} hold impossible values")
 
 
 def _with_mirror_images(features: np.ndarray) -> np.ndarray:

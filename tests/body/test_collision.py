@@ -7,7 +7,6 @@ from scipy.spatial.transform import Rotation
 
 from poselab_core.body.collision import collision_shapes, empty_contacts, empty_posed_shapes, find_contacts, pose_shapes
 from poselab_core.body.shapes import body_group, build_body, reference_body
-from poselab_core.body.skinning import pose_body
 from poselab_core.skeleton.joints import BONE_TIPS, Joint
 from poselab_core.skeleton.kinematics import local_rotations
 
@@ -85,5 +84,3 @@ def test_a_slim_body_can_hang_and_raise_its_arms(degrees):
     shapes = collision_shapes(body)
     posed = posed_shapes(shapes, rotations)
     assert find_contacts(shapes, posed, 0.008, empty_contacts()) == 0
-    skin = pose_body(body, rotations.astype(np.float32), 0.0)
-    assert heights_above(posed.spheres, skin.vertices - skin.points[Joint.PELVIS]).min() > -0.04

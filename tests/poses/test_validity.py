@@ -9,7 +9,7 @@ from poselab_core.body.shapes import build_body, named_body, reference_body
 from poselab_core.body.skinning import pose_body
 from poselab_core.errors import PoseLabError
 from poselab_core.poses.limits import joint_limits, pose_angles, poses_from_angles
-from poselab_core.poses.repair import repair_pose
+from poselab_core.poses.repair import GIVE_M, repair_pose
 from poselab_core.poses.starter import key_poses
 from poselab_core.poses.validity import Verdict, check_poses
 from poselab_core.skeleton.joints import Joint
@@ -57,7 +57,10 @@ def test_a_hand_in_the_thigh_is_repaired_if_shallow_and_rejected_if_deep(pose, m
     before, after = (
         pose_body(reference_body(), rotations, 0.0).points for rotations in (poses[0], checks.rotations[0])
     )
-    assert np.linalg.norm(after - before, axis=1).max() < 2 * checks.depth_m[0] + 0.02
+    moved_m = np.linalg.norm(after - before, axis=1)
+    # The upper arm leaves the ribs too, and the hand is four times as far from the shoulder.
+    assert moved_m.max() < 4 * (checks.depth_m[0] + GIVE_M)
+    assert np.median(moved_m) < 0.003
     assert check_poses(poses, 0.0, max_depth_m=0.2).accepted.all()
     assert check_poses(poses, 0.0, captured=True).accepted.all()
 
