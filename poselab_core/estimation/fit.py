@@ -6,8 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from poselab_core.estimation.fit_descent import Problem
-from poselab_core.estimation.fit_model import LOG_SCALE, empty_posture, fit_model, pose_bones
+from poselab_core.estimation.fit_model import (
+    LOG_SCALE,
+    PARAMETER_COUNT,
+    empty_posture,
+    fit_model,
+    pose_bones,
+    pose_spots,
+)
 from poselab_core.estimation.fit_observation import observe
+from poselab_core.estimation.fit_review import confidence, is_a_body, read_signs
 from poselab_core.estimation.fit_search import search
 from poselab_core.estimation.proposals import Evidence
 from poselab_core.poses.prior import PosePrior
@@ -31,13 +39,17 @@ class FittedPose(NamedTuple):
 
 
 def fit_body(evidence: Evidence, prior: PosePrior, start: FittedPose | None = None) -> FittedPose | None:
-    """The pose that best explains a frame. `start` is the previous frame's, for tracking."""
+    """The pose that best explains a frame, or None if no pose does. `start` is the previous frame's, for tracking."""
     model, posture = fit_model(), empty_posture()
-    found = search(Problem(model, prior, observe(evidence, model)), None if start is None else start.state)
+    problem = Problem(model, prior, observe(evidence, model))
+    found = search(problem, start.state[None], start.cost) if start else search(problem, np.empty((0, PARAMETER_COUNT)))
     state, points = found.states[0], found.points[0].astype(np.float32)
     pose_bones(model.shapes.offsets, state, posture)
-    chances = np.exp((found.costs[0] - found.costs) / 3)
-    confidence = (chances @ (np.linalg.norm(found.points - points, axis=2) < 0.1) / chances.sum()).astype(np.float32)
+    pose_spots(model, state, posture)
+    signs = read_signs(problem, found, posture)
+    if not is_a_body(state, signs):
+        return None
+    scale = math.exp(state[LOG_SCALE])
     return FittedPose(
-        posture.rotations, points[0], math.exp(state[LOG_SCALE]), points, confidence, float(found.costs[0]), state
+        posture.rotations, points[0].copy(), scale, points, confidence(signs), float(found.costs[0]), state
     )

@@ -21,6 +21,11 @@ from poselab_core.simd import LANES
 from poselab_core.skeleton.algebra import add, scale, store, vector_at
 from poselab_core.skeleton.joints import POINT_COUNT
 
+_PIXELS = 64
+_LIMB_POSES = 640
+_RATING = LimbRating(reach_m=0.06, exposure=0.4, most_exposed=2.0, rarity=0.25)
+"""Lenient, as the trunk is only roughly in place."""
+
 
 @kernel
 def _left_by_trunk(pixels: np.ndarray, state: np.ndarray, posture: Posture) -> tuple[np.ndarray, float]:
@@ -43,14 +48,12 @@ def _left_by_trunk(pixels: np.ndarray, state: np.ndarray, posture: Posture) -> t
 
 
 @kernel
-def _hang_limbs(
-    problem: Problem, rating: LimbRating, pose_count: int, pixels: np.ndarray, state: np.ndarray, posture: Posture
-) -> float:
+def _hang_limbs(problem: Problem, pixels: np.ndarray, state: np.ndarray, posture: Posture) -> float:
     """Give a state the limbs that best explain `pixels` (N, 4), and return their cost less their gains."""
     _, prior, seen = problem
-    limb_count = len(LIMB_ROOTS)
+    limb_count, pose_count = len(LIMB_ROOTS), min(_LIMB_POSES, prior.limb_penalties.shape[1])
     options = [
-        rate_limbs(seen, prior, rating, limb, place_limbs(prior, pose_count, limb, state, posture), pixels)
+        rate_limbs(seen, prior, _RATING, limb, place_limbs(prior, pose_count, limb, state, posture), pixels)
         for limb in range(limb_count)
     ]
     least, taken, picks = np.inf, np.empty(len(pixels), np.float32), np.empty(limb_count, np.int64)
@@ -78,12 +81,11 @@ def _hang_limbs(
 
 
 @kernel
-def assemble(problem: Problem, rating: LimbRating, pose_count: int, pixel_count: int, states: np.ndarray) -> np.ndarray:
-    """Replace the limbs of each state (H, P) by some of the prior's first poses. Returns each body's rough cost, in pixels."""
+def assemble(problem: Problem, states: np.ndarray) -> np.ndarray:
+    """Replace the limbs of each state (H, P). Returns each body's rough cost, in pixels."""
     posture, costs = empty_posture(), np.empty(len(states))
-    pose_count = min(pose_count, problem.prior.limb_penalties.shape[1])
     for index in range(len(states)):
         pose_bones(problem.model.shapes.offsets, states[index], posture)
-        left, cost = _left_by_trunk(problem.seen.pixels[:pixel_count], states[index], posture)
-        costs[index] = cost + _hang_limbs(problem, rating, pose_count, left, states[index], posture)
+        left, cost = _left_by_trunk(problem.seen.pixels[:_PIXELS], states[index], posture)
+        costs[index] = cost + _hang_limbs(problem, left, states[index], posture)
     return costs

@@ -14,6 +14,7 @@ from poselab_core.skeleton.joints import JOINT_COUNT
 
 _LIMIT_STIFFNESS = 300.0
 """Per squared radian: five degrees past a limit cost about one."""
+_FREEDOM = 60.0
 _GIRTH_SPREAD_M = 0.008
 _FLESH_M = 0.02
 """Limbs may sink this far into each other for free: flesh gives, and the person may be thinner than the model."""
@@ -52,21 +53,19 @@ def _mahalanobis(
 
 
 @kernel
-def _surprise(squared: float, tail: float) -> float:
-    """Minus the log density of Student's t with `tail` degrees of freedom, which forgives a pose that training lacked."""
-    return 0.5 * (tail + FEATURE_COUNT) * math.log1p(squared / tail)
+def _surprise(squared: float) -> float:
+    """Minus the log density of Student's t, which forgives a pose that training lacked."""
+    return 0.5 * (_FREEDOM + FEATURE_COUNT) * math.log1p(squared / _FREEDOM)
 
 
 @kernel
-def likeliest_component(prior: PosePrior, state: np.ndarray, posture: Posture, tail: float) -> int:
+def likeliest_component(prior: PosePrior, state: np.ndarray, posture: Posture) -> int:
     means, precisions, penalties = prior[:3]
     features = _features(state, posture.frames)
     error, slope = np.empty_like(features), np.empty_like(features)
     best, least = 0, np.inf
     for component in range(len(means)):
-        cost = penalties[component] + _surprise(
-            _mahalanobis(means, precisions, component, features, error, slope), tail
-        )
+        cost = penalties[component] + _surprise(_mahalanobis(means, precisions, component, features, error, slope))
         if cost < least:
             best, least = component, cost
     return best
@@ -74,7 +73,7 @@ def likeliest_component(prior: PosePrior, state: np.ndarray, posture: Posture, t
 
 @kernel
 def prior_cost(
-    prior: PosePrior, component: int, state: np.ndarray, posture: Posture, weight: float, tail: float, system: System
+    prior: PosePrior, component: int, state: np.ndarray, posture: Posture, weight: float, system: System
 ) -> float:
     """The cost of the pose, scale and girth. Being dense, this term starts the system afresh."""
     gradient, hessian = system
@@ -82,7 +81,7 @@ def prior_cost(
     features = _features(state, frames)
     error, slope = np.empty_like(features), np.empty_like(features)
     squared = _mahalanobis(prior.means, precisions, component, features, error, slope)
-    stiffness = np.float32(weight * (tail + FEATURE_COUNT) / (tail + squared))
+    stiffness = np.float32(weight * (_FREEDOM + FEATURE_COUNT) / (_FREEDOM + squared))
 
     # How the six view features change with the pelvis's rotation vector.
     view = np.empty((3, VIEW_FEATURES))
@@ -116,9 +115,7 @@ def prior_cost(
     for column in range(PARAMETER_COUNT):
         hessian[GIRTH, column] = 0
     gradient[GIRTH], hessian[GIRTH, GIRTH] = state[GIRTH] / _GIRTH_SPREAD_M**2, 1 / _GIRTH_SPREAD_M**2
-    return (
-        weight * (prior.penalties[component] + _surprise(squared, tail)) + 0.5 * (state[GIRTH] / _GIRTH_SPREAD_M) ** 2
-    )
+    return weight * (prior.penalties[component] + _surprise(squared)) + 0.5 * (state[GIRTH] / _GIRTH_SPREAD_M) ** 2
 
 
 @kernel
@@ -146,7 +143,7 @@ def intersection_cost(
     weight: float,
     loads: Loads,
 ) -> float:
-    """A softened square of the deepest overlap of each two bones, on the unscaled body so that shrinking is no escape."""
+    """A softened square of each two bones' deepest overlap, on the unscaled body so that shrinking is no escape."""
     pose_shapes(shapes, posture.rotations, posed)
     size, spheres, nothing = math.exp(state[LOG_SCALE]), posed.spheres, (0.0, 0.0, 0.0)
     cost = 0.0

@@ -38,29 +38,27 @@ from poselab_core.poses.prior import PosePrior
 from poselab_core.skeleton.algebra import add, store, vector_at
 from poselab_core.skeleton.joints import POINT_COUNT
 
+_LEAST_DAMPING = 2.0
+_STRIDE = 1.7
+"""Reweighted least squares falls short of the minimum, so steps are lengthened for as long as they succeed."""
+
 
 class Stage(NamedTuple):
-    """A weighting of the terms. A weight of zero skips its term; a reach is the distance at which a term half gives up."""
+    """A weighting of the terms. Zero skips a term; a reach is the distance at which a term has half given up."""
 
     votes: float
     vote_reach_m: float
-    vote_doubt: float
     correspondences: float
     correspondence_reach_m: float
-    facing_away: float
     surface: float
     surface_reach_m: float
     sliding: float
+    """See `surface_gap_m2`."""
     free_space: float
     free_space_reach_m: float
-    free_space_slack_m: float
     prior: float
-    prior_tail: float
     intersection: float
-    pixels: float
-    damping: float
-    stride: float
-    """Reweighted least squares falls short of the minimum, so steps are lengthened by this factor."""
+    pixels: int
 
 
 class Problem(NamedTuple):
@@ -99,18 +97,18 @@ def total_cost(
     """The cost of a state whose bones are posed. `add_loads` then completes `system`."""
     model, prior, seen = problem
     posture, loads, shapes, contacts = scratch
-    pelvis, pulls, count = triple_at(state, 0), loads.pulls, min(int(stage.pixels), len(seen.pixels))
+    pelvis, pulls, count = triple_at(state, 0), loads.pulls, min(stage.pixels, len(seen.pixels))
     clear_loads(loads)
-    cost = prior_cost(prior, component, state, posture, stage.prior, stage.prior_tail, system)
+    cost = prior_cost(prior, component, state, posture, stage.prior, system)
     cost += limit_cost(model.limits, state, system)
-    cost += vote_cost(seen, pelvis, posture, stage.votes, stage.vote_reach_m, stage.vote_doubt, pulls)
+    cost += vote_cost(seen, pelvis, posture, stage.votes, stage.vote_reach_m, pulls)
     if stage.intersection:
         cost += intersection_cost(model.shapes, shapes, contacts, state, posture, stage.intersection, loads)
     if stage.correspondences or stage.surface:
         pose_spots(model, state, posture)
     if stage.correspondences:
         cost += correspondence_cost(
-            seen, count, pelvis, posture, stage.correspondences, stage.correspondence_reach_m, stage.facing_away, pulls
+            seen, count, pelvis, posture, stage.correspondences, stage.correspondence_reach_m, pulls
         )
     if stage.surface:
         spots, packed = facing_spots(pelvis, posture)
@@ -119,9 +117,7 @@ def total_cost(
         cost += surface_cost(
             pixels, nearest, pelvis, posture, stage.surface, stage.surface_reach_m, stage.sliding, pulls
         )
-        cost += free_space_cost(
-            seen, spots, pelvis, posture, stage.free_space, stage.free_space_reach_m, stage.free_space_slack_m, pulls
-        )
+        cost += free_space_cost(seen, spots, pelvis, posture, stage.free_space, stage.free_space_reach_m, pulls)
     return cost
 
 
@@ -134,15 +130,15 @@ def descend(problem: Problem, stage: Stage, starts: np.ndarray, steps: int) -> H
     posture = scratch.posture
     lower, step = np.empty((PARAMETER_COUNT, PARAMETER_COUNT - 1), np.float32), np.empty(PARAMETER_COUNT)
     for index in range(len(states)):
-        state, damping, component = states[index], stage.damping, 0
+        state, damping, component = states[index], _LEAST_DAMPING, 0
         trial = state.copy()
         for turn in range(steps + 1):
             pose_bones(model.shapes.offsets, trial, posture)
             if turn == 0:
-                component = likeliest_component(problem.prior, trial, posture, stage.prior_tail)
+                component = likeliest_component(problem.prior, trial, posture)
             cost = total_cost(problem, stage, component, trial, scratch, trial_system)
             if cost < costs[index]:
-                costs[index], damping = cost, max(damping / 4, stage.damping)
+                costs[index], damping = cost, max(damping / 4, _LEAST_DAMPING)
                 for parameter in range(PARAMETER_COUNT):
                     state[parameter] = trial[parameter]
                 for point in range(POINT_COUNT):
@@ -154,7 +150,7 @@ def descend(problem: Problem, stage: Stage, starts: np.ndarray, steps: int) -> H
                 damping *= 16
             if turn < steps:
                 damped_step(system, damping, lower, step)
-                stride = stage.stride if damping == stage.damping else 1.0
+                stride = _STRIDE if damping == _LEAST_DAMPING else 1.0
                 for parameter in range(PARAMETER_COUNT):
                     trial[parameter] = state[parameter] + stride * step[parameter]
     return Hypotheses(states, costs, points)

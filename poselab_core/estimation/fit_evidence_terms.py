@@ -15,6 +15,12 @@ from poselab_core.skeleton.joints import POINT_COUNT
 
 _VOTE_SHARES = np.array([0.5, 0.2, 0.2, 0.4, 0.7, 0.7, *[0.2, 1, 1, 1, 1, 1, 1] * 2, 0.5, 0.4, 0.4, 0.4, 0.4])
 """(25,) points that crowd together share their say."""
+VOTE_DOUBT = 0.03
+"""The density left far from every mode, where a sure mode has one."""
+_AWAY_SHARE = 0.4
+"""What a correspondence still earns if its spot faces away; with nothing, no limb could twist round to show it."""
+_SLACK_M = 0.007
+"""Half a cell of the crop, by which an edge's place is uncertain."""
 _FACING_COSINE = 0.2
 """A spot still counts as facing the camera this far past the outline, since it stands for a patch."""
 _INDEX_BITS = 1023
@@ -41,20 +47,20 @@ def _keyed(squared: np.float32, index: int) -> np.int32:
 
 @kernel
 def vote_cost(
-    seen: Observation, pelvis: Vector, posture: Posture, weight: float, reach_m: float, doubt: float, pulls: np.ndarray
+    seen: Observation, pelvis: Vector, posture: Posture, weight: float, reach_m: float, pulls: np.ndarray
 ) -> float:
-    """Minus the log of each point's density under its vote modes, plus `doubt` that any of them is right."""
+    """Minus the log of each point's density under its vote modes, none of which need be right."""
     modes, mode_weights, places = seen.modes, seen.mode_weights, posture.places
     cost = 0.0
     for point in range(POINT_COUNT):
-        place, density, pull, stiffness = add(pelvis, vector_at(places, point)), doubt, (0.0, 0.0, 0.0), 0.0
+        place, density, pull, stiffness = add(pelvis, vector_at(places, point)), VOTE_DOUBT, (0.0, 0.0, 0.0), 0.0
         for mode in range(modes.shape[1]):
             error = subtract(place, row_at(modes, point, mode))
             closeness = 1 / (1 + dot(error, error) / reach_m**2)
             density += mode_weights[point, mode] * closeness**2
             spring = 4 * mode_weights[point, mode] * closeness**3 / reach_m**2
             pull, stiffness = add(pull, scale(error, spring)), stiffness + spring
-        cost -= weight * _VOTE_SHARES[point] * math.log(density / (1 + doubt))
+        cost -= weight * _VOTE_SHARES[point] * math.log(density / (1 + VOTE_DOUBT))
         if stiffness > 0:
             pull_towards(pulls, point, scale(pull, 1 / stiffness), weight * _VOTE_SHARES[point] * stiffness / density)
     return cost
@@ -68,10 +74,9 @@ def correspondence_cost(
     posture: Posture,
     weight: float,
     reach_m: float,
-    away: float,
     pulls: np.ndarray,
 ) -> float:
-    """Robust distance from the first `count` pixels to their spots. A spot that faces away earns only the share `away`."""
+    """Robust distance from the first `count` pixels to their spots."""
     pixels, anchors, anchor_weights = seen.pixels, seen.anchors, seen.anchor_weights
     places, normals = posture.places, posture.normals
     cost = 0.0
@@ -81,7 +86,7 @@ def correspondence_cost(
             spot, share = anchors[pixel, tree], anchor_weights[pixel, tree] * weight / count
             error = subtract(add(pelvis, vector_at(places, spot)), target)
             miss, stiffness = geman_mcclure(dot(error, error), reach_m)
-            shown = 1.0 if _faces_camera(target, vector_at(normals, spot)) else away
+            shown = 1.0 if _faces_camera(target, vector_at(normals, spot)) else _AWAY_SHARE
             cost += share * (1 - shown * (1 - miss))
             pull_towards(pulls, spot, error, share * shown * stiffness)
     return cost
@@ -169,7 +174,6 @@ def free_space_cost(
     posture: Posture,
     weight: float,
     reach_m: float,
-    slack_m: float,
     pulls: np.ndarray,
 ) -> float:
     """Robust distance by which skin juts into space that the camera saw through, beside the silhouette or before it."""
@@ -181,7 +185,7 @@ def free_space_cost(
         if jut_m <= 0:
             continue
         outwards = (0.0, 0.0, -1.0)
-        if jut_m > slack_m:
+        if jut_m > _SLACK_M:
             z = np.float32(max(place[2], NEAR_M))
             x, y = np.float32(place[0]), np.float32(place[1])
             best = np.int32(_NO_KEY)
@@ -190,8 +194,8 @@ def free_space_cost(
                 best = min(best, _keyed(dx * dx + dy * dy + dz * dz, edge))
             edge = best & _INDEX_BITS
             error = subtract(place, scale((edges[0, edge], edges[1, edge], 1.0), max(edges[2, edge], z)))
-            if length(error) - slack_m < jut_m:
-                jut_m, outwards = length(error) - slack_m, scale(error, 1 / max(length(error), 1e-9))
+            if length(error) - _SLACK_M < jut_m:
+                jut_m, outwards = length(error) - _SLACK_M, scale(error, 1 / max(length(error), 1e-9))
         if jut_m > 0:
             miss, stiffness = geman_mcclure(jut_m * jut_m, reach_m)
             cost += share * miss

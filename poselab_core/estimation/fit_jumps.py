@@ -5,7 +5,13 @@ import math
 import numpy as np
 
 from poselab_core.estimation.fit_descent import Problem, Stage
-from poselab_core.estimation.fit_evidence_terms import facing_spots, geman_mcclure, nearest_spots, surface_gap_m2
+from poselab_core.estimation.fit_evidence_terms import (
+    VOTE_DOUBT,
+    facing_spots,
+    geman_mcclure,
+    nearest_spots,
+    surface_gap_m2,
+)
 from poselab_core.estimation.fit_limbs import (
     LIMB_ROOTS,
     UNEXPLAINED,
@@ -21,6 +27,9 @@ from poselab_core.estimation.fit_observation import FAR_M, Observation
 from poselab_core.jit import kernel
 from poselab_core.simd import LANES, load, save
 from poselab_core.skeleton.algebra import Vector, add, store, subtract, vector_at
+
+_APART_M = 0.18
+"""Descent finds limb poses that are nearer than this."""
 
 
 @kernel
@@ -88,7 +97,7 @@ def _unexplained(problem: Problem, stage: Stage, root: int, pelvis: Vector, post
 @kernel
 def _vote_densities(seen: Observation, stage: Stage, point: int, placed: np.ndarray, link: int) -> np.ndarray:
     """(L,) the density that `vote_cost` would find for one joint of every placed limb."""
-    density = np.full(placed.shape[2], stage.vote_doubt, np.float32)
+    density = np.full(placed.shape[2], VOTE_DOUBT, np.float32)
     for mode in range(seen.modes.shape[1]):
         squared = _distances_m2(placed, link, row_at(seen.modes, point, mode))
         for first in range(0, len(density), LANES):
@@ -99,9 +108,9 @@ def _vote_densities(seen: Observation, stage: Stage, point: int, placed: np.ndar
 
 @kernel
 def other_limbs(
-    problem: Problem, stage: Stage, rating: LimbRating, apart_m: float, state: np.ndarray, limb: int, count: int
+    problem: Problem, stage: Stage, rating: LimbRating, state: np.ndarray, limb: int, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `count` states (H, P) with this limb somewhere new, and how much worse than its present place each looks."""
+    """Up to `count` states (H, P) with this limb somewhere new, and by how much each looks worse than now."""
     model, prior, seen = problem
     posture, root, pelvis = empty_posture(), LIMB_ROOTS[limb], triple_at(state, 0)
     pose_bones(model.shapes.offsets, state, posture)
@@ -121,7 +130,7 @@ def other_limbs(
     for found in range(count):
         squared = _limb_distances_m2(placed, middle, end)
         for option, pose in enumerate(poses):
-            if squared[pose] < apart_m**2:
+            if squared[pose] < _APART_M**2:
                 present = present if found else min(present, costs[option])
                 costs[option] = np.inf
         best = np.argmin(costs)

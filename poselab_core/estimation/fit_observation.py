@@ -33,7 +33,7 @@ class Observation(NamedTuple):
     anchors: np.ndarray
     """(N, T) uint16, the spots that the trees take each pixel for."""
     anchor_weights: np.ndarray
-    """(N, T), averaging one over T a pixel."""
+    """(N, T), summing to at most one a pixel."""
     modes: np.ndarray
     """(25, M, 3)"""
     mode_weights: np.ndarray

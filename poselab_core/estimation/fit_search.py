@@ -1,36 +1,123 @@
-"""The search for the cost's lowest minimum."""
+"""The search for the cost's lowest minimum. The weights were tuned on the validation set and on real frames."""
 
 import numpy as np
 
+from poselab_core.estimation.fit_assembly import assemble
 from poselab_core.estimation.fit_descent import Hypotheses, Problem, Stage, descend
 from poselab_core.estimation.fit_jumps import other_limbs, swap_limbs
-from poselab_core.estimation.fit_limbs import LimbRating
-from poselab_core.estimation.fit_starts import example_starts
+from poselab_core.estimation.fit_limbs import LIMB_ROOTS, LimbRating
+from poselab_core.estimation.fit_starts import example_starts, lowest
+from poselab_core.estimation.fit_trunks import find_trunks
 
-FINE = Stage(1.0, 0.12, 0.03, 60.0, 0.1, 0.4, 200.0, 0.04, 0.08, 300.0, 0.04, 0.01, 0.25, 20.0, 1.5, 256.0, 1.0, 1.3)
-_COARSE = Stage(
-    1.0, 0.18, 0.03, 60.0, 0.15, 0.4, 100.0, 0.08, 0.15, 150.0, 0.08, 0.01, 0.25, 20.0, 0.0, 128.0, 1.0, 1.3
+FINE = Stage(
+    votes=1.0,
+    vote_reach_m=0.12,
+    correspondences=55.0,
+    correspondence_reach_m=0.1,
+    surface=200.0,
+    surface_reach_m=0.04,
+    sliding=0.07,
+    free_space=220.0,
+    free_space_reach_m=0.04,
+    prior=0.25,
+    intersection=1.5,
+    pixels=256,
 )
-_VOTES = _COARSE._replace(surface=0.0, correspondences=0.0, vote_reach_m=0.25)
-_LIMBS = LimbRating(0.05, 4.0, 2.0, 0.5)
+"""The cost by which hypotheses are judged."""
+_COARSE = Stage(
+    votes=1.0,
+    vote_reach_m=0.18,
+    correspondences=55.0,
+    correspondence_reach_m=0.15,
+    surface=100.0,
+    surface_reach_m=0.08,
+    sliding=0.15,
+    free_space=120.0,
+    free_space_reach_m=0.08,
+    prior=0.25,
+    intersection=0.0,
+    pixels=128,
+)
+"""Reaches further, for starts that the forest suggests."""
+_UNAIDED = _COARSE._replace(
+    votes=0.2,
+    correspondences=0.0,
+    surface=150.0,
+    surface_reach_m=0.06,
+    sliding=0.05,
+    free_space=200.0,
+    free_space_reach_m=0.06,
+    prior=0.15,
+)
+"""For starts that contradict the forest, which would drag them back."""
+_IMAGE_ONLY = FINE._replace(votes=0.0, correspondences=0.0, prior=0.0, intersection=0.0)
+
+_EXAMPLE_STARTS = 6
+_JUMP_RATING = LimbRating(reach_m=0.05, exposure=4.0, most_exposed=2.0, rarity=0.5)
+_JUMP_ROUNDS = 2
+_JUMPS_A_LIMB = 3
+_MOST_HANDICAP = 6.0
+"""A limb pose that looks this much worse than the present one seldom wins after descent."""
+
+_DOUBTFUL_COST, _DOUBTFUL_MISFIT = 80.0, 29.0
+"""A body above both is probably wrong as a whole: the forest disagrees with it, and so does the image."""
+_ATTEMPTS = 3
+_TRUNKS, _ASSEMBLED = 64, 12
+_JUMP_GAIN = 25.0
+"""Limb jumps seldom lower a cost by more."""
+_COST_JITTER = 3.0
+"""By how much a still person's cost changes between frames."""
 
 
-def _best(count: int, *groups: Hypotheses) -> Hypotheses:
+def _best(count: int | None, *groups: Hypotheses) -> Hypotheses:
     joined = Hypotheses(*map(np.concatenate, zip(*groups, strict=True)))
     order = np.argsort(joined.costs, kind="stable")[:count]
     return Hypotheses(*(column[order] for column in joined))
 
 
-def search(problem: Problem, previous: np.ndarray | None) -> Hypotheses:
-    """The hypotheses that were tried, the best first."""
-    starts = example_starts(problem.prior, problem.seen.modes, problem.seen.mode_weights, 8, 0.15, 0.12)
-    starts = descend(problem, _VOTES, starts, 2).states
-    if previous is not None:
-        starts = np.vstack([starts, previous])
-    found = _best(4, descend(problem, FINE, _best(4, descend(problem, _COARSE, starts, 3)).states, 5))
-    for _ in range(2):
-        found = _best(32, found, descend(problem, FINE, swap_limbs(problem, found.states[0]), 3))
-        for limb in (2, 3, 0, 1):
-            states, handicaps = other_limbs(problem, FINE, _LIMBS, 0.18, found.states[0], limb, 2)
-            found = _best(32, found, descend(problem, FINE, states[handicaps < 6], 3))
-    return _best(32, found, descend(problem, FINE, found.states[:1], 4))
+def misfit(problem: Problem, state: np.ndarray) -> float:
+    """The part of a state's cost that depth and silhouette account for."""
+    return float(descend(problem, _IMAGE_ONLY, state[None], 0).costs[0])
+
+
+def _with_jumps(problem: Problem, found: Hypotheses) -> Hypotheses:
+    """Add what becomes of the best body when its limbs jump, for as long as that helps. The best comes first."""
+    found = _best(None, found)
+    for _ in range(_JUMP_ROUNDS):
+        found = _best(None, descend(problem, FINE, found.states[:1], 2), found)
+        settled_cost = found.costs[0]
+        found = _best(None, found, descend(problem, FINE, swap_limbs(problem, found.states[0]), 3))
+        for limb in reversed(range(len(LIMB_ROOTS))):
+            states, handicaps = other_limbs(problem, FINE, _JUMP_RATING, found.states[0], limb, _JUMPS_A_LIMB)
+            if handicaps[0] < _MOST_HANDICAP:
+                found = _best(None, found, descend(problem, FINE, states[handicaps < _MOST_HANDICAP], 3))
+        if found.costs[0] > settled_cost - 1:
+            break
+    return found
+
+
+def _from_votes(problem: Problem, tracked: np.ndarray) -> Hypotheses:
+    starts = np.vstack([example_starts(problem.prior, problem.seen, _EXAMPLE_STARTS), tracked])
+    promising = _best(2, descend(problem, _COARSE, starts, 4)).states
+    return descend(problem, FINE, np.vstack([promising, tracked]), 3)
+
+
+def _from_trunks(problem: Problem, attempt: int) -> Hypotheses:
+    states = find_trunks(problem.prior, problem.seen, _TRUNKS, attempt)
+    states = states[lowest(assemble(problem, states), _ASSEMBLED)]
+    states = _best(4, descend(problem, _UNAIDED, states, 3)).states
+    return descend(problem, FINE, descend(problem, _UNAIDED, states, 4).states, 2)
+
+
+def search(problem: Problem, tracked: np.ndarray, tracked_cost: float = 0.0) -> Hypotheses:
+    """Every hypothesis that was judged, the best first. `tracked` (0 or 1, P) is the previous frame's state."""
+    found = _with_jumps(problem, _from_votes(problem, tracked))
+    # While tracking, searching afresh at every frame would not explain away a chair or a coat, and would drop frames.
+    for attempt in range(1 if len(tracked) else _ATTEMPTS):
+        accepted = found.costs[0] < max(_DOUBTFUL_COST, tracked_cost + _COST_JITTER)
+        if accepted or misfit(problem, found.states[0]) < _DOUBTFUL_MISFIT:
+            break
+        rivals = _from_trunks(problem, attempt)
+        promising = len(rivals.costs) and rivals.costs.min() < found.costs[0] + _JUMP_GAIN
+        found = _best(None, found, _with_jumps(problem, rivals) if promising else rivals)
+    return _best(None, descend(problem, FINE, found.states[:1], 4), found)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from poselab_core.estimation.fit_model import ANGLES, LOG_SCALE, PARAMETER_COUNT
+from poselab_core.estimation.fit_observation import Observation
 from poselab_core.jit import kernel
 from poselab_core.poses.prior import PosePrior
 from poselab_core.skeleton.joints import Joint
@@ -18,19 +19,21 @@ _MATCHED = np.array(
         for name in ("SHOULDER", "ELBOW", "WRIST", "HIP", "KNEE", "ANKLE")
     ]
 )
+_REACH_M = 0.15
 _SHORTLIST = 256
+_APART_M = 0.12
 
 
 @kernel
 def _match_examples(
-    points: np.ndarray, size: np.float32, modes: np.ndarray, weights: np.ndarray, reach_m: float
+    points: np.ndarray, size: np.float32, modes: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-    """Each example's agreement (E,) with the modes, and the pelvis position (3, E) at which it has it."""
+    """Each example's agreement (E,) with the modes, and the pelvis's x, y and z (E,) at which it has it."""
     count = points.shape[2]
     x, y, z = np.zeros(count, np.float32), np.zeros(count, np.float32), np.zeros(count, np.float32)
     agreement = np.zeros(count, np.float32)
     # The first round has no reach, and so centres each example on the votes; the others are steps of mean shift.
-    for sharpness in (np.float32(0), np.float32(0.5 / reach_m**2), np.float32(1 / reach_m**2)):
+    for sharpness in (np.float32(0), np.float32(0.5 / _REACH_M**2), np.float32(1 / _REACH_M**2)):
         sum_x, sum_y, sum_z = np.zeros(count, np.float32), np.zeros(count, np.float32), np.zeros(count, np.float32)
         agreement = np.full(count, 1e-12, np.float32)
         for point in _MATCHED:
@@ -107,14 +110,12 @@ def example_states(prior: PosePrior, examples: np.ndarray, pelvis_m: np.ndarray)
     return states
 
 
-def example_starts(
-    prior: PosePrior, modes: np.ndarray, weights: np.ndarray, count: int, reach_m: float, apart_m: float
-) -> np.ndarray:
+def example_starts(prior: PosePrior, seen: Observation, count: int) -> np.ndarray:
     """Up to `count` states (H, P) that differ from each other, the best match first."""
     size = np.float32(math.exp(typical_log_scale(prior)))
-    agreement, pelvis = _match_examples(prior.example_points, size, modes, weights, reach_m)
+    agreement, pelvis = _match_examples(prior.example_points, size, seen.modes, seen.mode_weights)
     ranked = lowest(-agreement, _SHORTLIST)
     chosen = ranked[
-        distinct(prior.example_points[_MATCHED[:, None, None], np.arange(3)[:, None], ranked], count, apart_m)
+        distinct(prior.example_points[_MATCHED[:, None, None], np.arange(3)[:, None], ranked], count, _APART_M)
     ]
     return example_states(prior, chosen, np.column_stack([axis[chosen] for axis in pelvis]))

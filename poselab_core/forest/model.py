@@ -12,7 +12,7 @@ from poselab_core.errors import FileError
 from poselab_core.forest.features import NEVER, unpack_nodes
 from poselab_core.forest.inference import Forest
 from poselab_core.forest.leaves import Leaves
-from poselab_core.poses.prior import PosePrior
+from poselab_core.poses.prior import PosePrior, check_prior
 from poselab_core.simd import LANES
 from poselab_core.skeleton.joints import POINT_COUNT
 from poselab_core.storage import load_archive, save_archive
@@ -53,6 +53,7 @@ def save_model(model: Model, path: str | Path) -> None:
 
 def _check(model: Model) -> None:
     """Kernels check no bounds, so a model must be unable to send them astray."""
+    check_prior(model.prior)
     forest, leaves = model.forest, model.forest.leaves
     count = len(leaves.surface)
     layout = [
