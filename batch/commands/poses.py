@@ -46,6 +46,7 @@ def import_poses(
         say(f"{note['file']}: {note['note']}")
     typer.echo(f"{output}: {type_counts_text(library.type_counts())}")
     typer.echo(f"Files read: {summary['files_read']:,}; skipped: {len(summary['skipped']):,}")
+    typer.echo(f"Poses mended: {summary['mended']:,}")
     typer.echo(f"Frames dropped: {_counts(summary['dropped_frames'])}")
 
 

@@ -22,7 +22,6 @@ LEAST_AREA_M2 = 0.06
 
 _OFFSETS_RADIUS_M = 0.13
 _PARTS_RADIUS_M = 0.15
-_HALF_WEIGHT_M = 0.12
 
 
 class Sighting(NamedTuple):
@@ -84,7 +83,7 @@ def _propose(modes: Modes, calibration: Calibration, crop: Crop) -> Proposals:
 
 @kernel
 def propose_by_offsets(forest: Forest, calibration: Calibration, sighting: Sighting) -> Proposals:
-    cloud = offset_votes(forest.leaves, sighting.reached, sighting.points, _HALF_WEIGHT_M)
+    cloud = offset_votes(forest.leaves, sighting.reached, sighting.points)
     return _propose(find_modes(cloud, _OFFSETS_RADIUS_M), calibration, sighting.crop)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from poselab_core.forest.leaves import OFFSET_STEP_M, Leaves
+from poselab_core.forest.leaves import OFFSET_STEP_M, Leaves, vote_weight
 from poselab_core.forest.meanshift import ROW, weight_at
 from poselab_core.jit import kernel
 from poselab_core.simd import LANES, convert, load, save
@@ -22,9 +22,7 @@ def offset_votes(leaves: Leaves, reached: np.ndarray, points: np.ndarray) -> np.
                 save(cloud, row * ROW + axis * LANES, offset + points[pixel, axis])
                 squared += offset * offset
             share = convert(load(votes, leaf * ROW + 3 * LANES), np.float32) * (1 / 127)
-            save(
-                cloud, row * ROW + 3 * LANES, share * share / (pixels * trees * (1 + squared * (1 / half_weight_m**2)))
-            )
+            save(cloud, row * ROW + 3 * LANES, vote_weight(share, squared) * (1 / (pixels * trees)))
     return cloud
 
 
@@ -32,7 +30,7 @@ def offset_votes(leaves: Leaves, reached: np.ndarray, points: np.ndarray) -> np.
 def part_votes(
     leaves: Leaves, reached: np.ndarray, points: np.ndarray, own_parts: np.ndarray, at_borders: bool
 ) -> np.ndarray:
-    """A cloud in which each pixel votes for its own place, by the chance that it shows each point's part and by its area.
+    """A cloud in which each pixel votes for its own place, by its area and its chance of showing each point's part.
 
     With `at_borders`, a point that has two parts lies where they meet, so their chances multiply.
     """

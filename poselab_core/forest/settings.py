@@ -19,7 +19,13 @@ class TrainSettings(PresetSettings):
     trees: int = Field(3, ge=1, le=16, description="Number of trees")
     pixels: int = Field(300, ge=1, le=20_000, description="Pixels that each tree draws from each image")
     depth: int = Field(26, ge=1, le=40, description="Greatest depth of a tree")
-    min_leaf: int = Field(30, ge=1, le=100_000, description="Fewest pixels in a leaf")
+    min_leaf: int = Field(12, ge=1, le=100_000, description="Fewest pixels in a leaf")
+    max_leaves: int = Field(
+        800_000,
+        ge=100,
+        le=7_000_000,
+        description="About the most leaves in the forest; each takes 55 bytes of its file",
+    )
     features: int = Field(30, ge=30, le=3000, description="Features tried at a node, in steps of 30")
     top_features: int = Field(360, ge=30, le=3000, description="Features tried near the root, where nodes are few")
     node_pixels: int = Field(1000, ge=16, le=10_000, description="Pixels on which a node scores its features")

@@ -21,8 +21,8 @@ _GROWING_BYTES_PER_SAMPLE = 42
 """Its node, bin, row of responses and place among the chosen."""
 _SUMMARISING_BYTES_PER_SAMPLE = 24
 _LEAF_BYTES = 200
-_LEAF_FILL = 1.2
-"""An average leaf holds at least this many times the fewest pixels allowed."""
+_LEAF_FILL = 1.35
+"""An average leaf holds about this many times the fewest pixels allowed."""
 
 
 class Tree(NamedTuple):
@@ -35,12 +35,15 @@ class Tree(NamedTuple):
 
 def _affordable_batches(part: Samples, settings: TrainSettings) -> float:
     """How many batches like this one fit the budget, both while a tree grows and while the model is put together."""
-    leaves = len(part.x) / (_LEAF_FILL * settings.min_leaf)
-    working = max(
-        len(part.x) * _GROWING_BYTES_PER_SAMPLE, len(part.x) * _SUMMARISING_BYTES_PER_SAMPLE + leaves * _LEAF_BYTES
+    left, held, count = settings.memory_gb * 1e9 - _BASE_BYTES, sum(column.nbytes for column in part), len(part.x)
+    leaf_bytes, most_leaf_bytes = (
+        _LEAF_BYTES * count / (_LEAF_FILL * settings.min_leaf),
+        _LEAF_BYTES * settings.max_leaves,
     )
-    needed = max(sum(column.nbytes for column in part) + working, 2 * settings.trees * leaves * _LEAF_BYTES)
-    return (settings.memory_gb * 1e9 - _BASE_BYTES) / needed
+    growing = left / (held + count * _GROWING_BYTES_PER_SAMPLE)
+    summarising = left / (held + count * _SUMMARISING_BYTES_PER_SAMPLE + leaf_bytes)
+    assembling = np.inf if 2 * most_leaf_bytes < left else left / max(2 * settings.trees * leaf_bytes, 1)
+    return min(growing, summarising, assembling)
 
 
 def _draw_within_budget(
@@ -80,6 +83,8 @@ def train_tree(
     samples = _draw_within_budget(sources, settings, number, workers)
     if not len(samples.label):
         raise FileError(sources[0].path, "shows no body in any image")
+    filling = round(len(samples.label) * settings.trees / (_LEAF_FILL * settings.max_leaves))
+    settings = settings.model_copy(update={"min_leaf": max(settings.min_leaf, filling)})
     seed = int(np.random.default_rng([settings.seed, number]).integers(2**32))
     branches, node_of_sample = grow_tree(samples, *split_targets(samples, settings), settings, seed, workers, on_level)
     is_leaf = branches.children == np.arange(len(branches.children))

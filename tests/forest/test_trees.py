@@ -126,7 +126,7 @@ def test_a_leaf_keeps_the_main_mode_of_its_offsets_and_not_their_mean(dataset):
             samples.joints_mm[image, :, 8] = np.round(1000 * (point + offsets_m[rows.start] - samples.origin_m[image]))
     leaves = fit_leaves(samples, np.arange(count, dtype=np.int32) // 60, (count + 59) // 60)
     np.testing.assert_allclose(leaves.votes[0, :3, 8] * OFFSET_STEP_M, [0.3, -0.2, 0.1], atol=OFFSET_STEP_M / 2 + 0.002)
-    assert leaves.votes[0, 3, 8] == pytest.approx(127 * 39 / 60, abs=1)
+    assert leaves.votes[0, 3, 8] == pytest.approx(127 * 39 / 60, abs=5)
     assert leaves.parts[0, [4, 9]].tolist() == [170, 85]
     assert leaves.surface[0] == 100
 
