@@ -12,11 +12,16 @@ demo: $(VENV)/.core
 test: $(VENV)/.all
 	$(BIN)/pytest $(TESTS)
 
+# Static checkers cannot follow the package-dir mapping of pyproject.toml, so links stand in for it.
 lint: $(VENV)/.all
+	mkdir -p build/packages
+	ln -sfn ../../batch build/packages/poselab_batch
+	ln -sfn ../../blender_addon build/packages/poselab_blender
+	ln -sfn ../../presets build/packages/poselab_presets
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYTHONPATH=. $(BIN)/lint-imports
+	PYTHONPATH=build/packages $(BIN)/lint-imports
 
 addon: $(VENV)/.core
 	$(BIN)/python -m tools.build_addon $(ARGS)
