@@ -7,6 +7,8 @@ PoseLab reads, retargets, grounds and classifies the sampled poses; Blender buil
 
 import argparse
 import io
+import shutil
+import tempfile
 import time
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -36,9 +38,12 @@ def compare(folder: Path, files: int, fps: float) -> dict[str, float]:
     settings = ImportSettings(fps=fps)
     import_motion(paths[:1], settings, workers=1)
     blender_seconds(paths[:1])
-    start = time.process_time()
-    poses = len(import_motion(paths, settings, workers=1))
-    poselab_s = time.process_time() - start
+    with tempfile.TemporaryDirectory() as copies:
+        for number, path in enumerate(paths):
+            shutil.copy(path, Path(copies, f"{number}.bvh"))
+        start = time.process_time()
+        poses = len(import_motion(copies, settings, workers=1))
+        poselab_s = time.process_time() - start
     return {"files": len(paths), "poses": poses, "poselab_s": poselab_s, "blender_s": blender_seconds(paths)}
 
 

@@ -30,6 +30,8 @@ _MOTION = re.compile(rb"\}\s*MOTION\b", re.IGNORECASE)
 _TIMING = re.compile(rb"\s*Frames\s*:?\s*(\d{1,18})\s+Frame\s*Time\s*:?[ \t]*(\S*)", re.IGNORECASE)
 # A name runs to the end of its line, spaces included.
 _TOKEN = re.compile(r"\b(ROOT|JOINT)\b[ \t]*([^\r\n{]*)|[{}]|#[^\r\n]*|[^\s{}]+", re.IGNORECASE)
+# Position channels replace a root's offset. Without it, the headers of a performer's clips are equal and parsed once.
+_ROOT_OFFSET = re.compile(rb"\A([^{]*\{\s*OFFSET)(?:\s+[-+.\deE]+){3}(\s+CHANNELS 6 Xposition Yposition Zposition)")
 _MAX_TRAILING_LINES = 1000
 _RATE_TOLERANCE = 2e-3
 """Frame times are printed to as few as three digits (0.00833), which would drift by a frame in 20 seconds."""
@@ -44,7 +46,7 @@ def parse_bvh(content: bytes) -> SourceMotion:
         if len(content) > MAX_HEADER_BYTES:
             raise MotionError(f"has no MOTION section within the limit of {MAX_HEADER_BYTES // 2**20} MB")
         raise MotionError("is cut off: it has no MOTION section")
-    skeleton, channels, width = _parse_hierarchy(content[: motion.start() + 1])
+    skeleton, channels, width = _parse_hierarchy(_ROOT_OFFSET.sub(rb"\1 0 0 0\2", content[: motion.start() + 1], 1))
     timing = _TIMING.match(content, motion.end())
     if not timing:
         raise MotionError("is cut off or damaged: MOTION is not followed by 'Frames:' and 'Frame Time:'")
@@ -60,7 +62,9 @@ def parse_bvh(content: bytes) -> SourceMotion:
             raise MotionError(_row_fault(frames[row], counts[row], width))
         return table
 
-    if _positions_are_relative(channels, read_table(np.array([len(starts) // 2]))[0]):
+    # Up to three joints with positions are no more than the hips under reference nodes.
+    has_positions = np.count_nonzero(channels.kinds < ROTATION) > 9
+    if has_positions and _positions_are_relative(channels, read_table(np.array([len(starts) // 2]))[0]):
         channels = channels._replace(origins=channels.offsets * (channels.parents >= 0)[:, None])
 
     def read(frames: np.ndarray) -> SourcePoses:
@@ -109,8 +113,6 @@ def _positions_are_relative(channels: Channels, row: np.ndarray) -> bool:
     """Most exporters write a joint's whole offset into its position channels; some write only the change."""
     joints = np.repeat(np.arange(len(channels.parents)), np.diff(channels.first))
     moving = (channels.kinds < ROTATION) & (channels.parents[joints] >= 0)
-    if np.count_nonzero(moving) <= 6:  # the hips under a reference node, at most
-        return False
     values, offsets = row[channels.columns[moving]], channels.offsets[joints[moving], channels.kinds[moving]]
     return np.count_nonzero(np.abs(values) < np.abs(values - offsets)) > np.count_nonzero(offsets) / 2
 
@@ -129,6 +131,7 @@ def _parse_hierarchy(header: bytes) -> tuple[SourceSkeleton, Channels, int]:
     parents: list[int] = []
     offsets: dict[int, list[float]] = {}
     channels: list[list[tuple[int, int]]] = []
+    with_channels: set[int] = set()
     open_joints: list[int] = []
     pending: str | None = None
     width = 0
@@ -155,8 +158,9 @@ def _parse_hierarchy(header: bytes) -> tuple[SourceSkeleton, Channels, int]:
             offsets[open_joints[-1]] = _numbers(words, 3, "OFFSET")
         else:
             count = _numbers(words, 1, "CHANNELS")[0]
-            if count not in range(10):
-                raise MotionError(f"is damaged: joint {names[open_joints[-1]]!r} has {count:g} channels")
+            if count not in range(10) or open_joints[-1] in with_channels:
+                raise MotionError(f"is damaged: joint {names[open_joints[-1]]!r} has a faulty CHANNELS line")
+            with_channels.add(open_joints[-1])
             for _ in range(int(count)):
                 kind = next((match[0].lower() for match in words), "")
                 if kind in _KINDS:

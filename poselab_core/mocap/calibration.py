@@ -10,10 +10,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from poselab_core.body.shapes import reference_body
 from poselab_core.jit import kernel
+from poselab_core.mocap.bearings import carried, cosines, frame_between, seen_from, snapped
 from poselab_core.mocap.names import read_names, vocabulary
 from poselab_core.mocap.recognition import Rig
 from poselab_core.mocap.source import MotionError, SourcePoses
@@ -34,6 +34,7 @@ _SPINE_MIDDLES = (0.27, 0.51)
 """How far along the trunk the middles of our `lower_back` and `spine` bones lie."""
 _CARRIED_SPLAY_RAD = math.radians(14)
 """Legs splayed further, as Acclaim's by 20 degrees, were swung out with their feet. In an A-pose the feet are flat."""
+_ELBOWS_ONLY = np.array([[1.0], [1.0], [0.0], [0.0]])
 _BACKWARDS = -0.5
 """The cosine between a hinge's axis and the expected one below which it bends the wrong way."""
 _MIRRORED = (
@@ -66,33 +67,13 @@ class Calibration(NamedTuple):
     """(2, 3) directions of the collars when relaxed, in our chest's frame."""
 
 
-def frame_between(ours: np.ndarray, ours_second: np.ndarray, theirs: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The rotation that turns `ours` into `theirs` exactly, and `ours_second` as near to `second` as it can."""
-
-    def basis(first: np.ndarray, other: np.ndarray) -> np.ndarray:
-        normal = np.cross(unit(first), unit(other))
-        if not np.linalg.norm(normal) > 1e-6:
-            raise MotionError("cannot be mapped with confidence: its bones do not span a body")
-        return np.stack([unit(first), unit(normal), np.cross(unit(first), unit(normal))], axis=1)
-
-    return Rotation.from_matrix(basis(theirs, second) @ basis(ours, ours_second).T).as_quat(scalar_first=True)
-
-
-def _snapped(direction: np.ndarray, within_deg: float) -> np.ndarray:
-    """The nearest coordinate axis if it is that near, since riggers work along axes."""
-    direction = unit(direction)
-    axis = np.argmax(np.abs(direction))
-    near = abs(direction[axis]) > math.cos(math.radians(within_deg))
-    return np.eye(3)[axis] * np.sign(direction[axis]) if near else direction
-
-
 @lru_cache(maxsize=64)
 def standing_frame(rig: Rig) -> np.ndarray | None:
     """The rotation from our T-pose to the rest pose, if that is a person standing."""
     rest, leg = rig.skeleton.rest, rig.limb_length("leg")
     hips, ankles, shoulders = (rest[rig.both(joint)] for joint in ("hip", "ankle", "shoulder"))
-    up = _snapped(shoulders.mean(axis=0) - ankles.mean(axis=0), 15)
-    left = _snapped(hips[0] - hips[1] + shoulders[0] - shoulders[1], 10)
+    up = snapped(shoulders.mean(axis=0) - ankles.mean(axis=0), 15.0)
+    left = snapped(hips[0] - hips[1] + shoulders[0] - shoulders[1], 10.0)
     pairs = np.array([rest[rig.both(joint)] for joint in ("hip", "knee", "ankle", "shoulder", "elbow", "wrist")])
     spans = pairs[:, 0] - pairs[:, 1]
     symmetric = (np.linalg.norm(np.cross(spans, left), axis=1) < 0.15 * leg).all() and (spans @ left > 0).all()
@@ -100,6 +81,7 @@ def standing_frame(rig: Rig) -> np.ndarray | None:
     return frame_between(Z, X, up, left) if symmetric and erect else None
 
 
+@lru_cache(maxsize=256)
 def _tip(rig: Rig, joint: int, shortest: float, single: bool = False) -> int:
     """The joint that a hand, foot or head points at: the middle finger if there is one, and never the thumb."""
     skeleton, words = rig.skeleton, vocabulary("other")
@@ -224,21 +206,17 @@ def _observed_hinges(poses: SourcePoses, limbs: np.ndarray, expected: np.ndarray
     return sums
 
 
-def _seen_from(poses: SourcePoses, joint: int, vectors: np.ndarray) -> np.ndarray:
-    """The mean direction of world vectors (F, 3) in a bone's rest orientation."""
-    return unit(apply(invert(poses.turns[:, joint]), vectors).sum(axis=0))
-
-
 def _continues(poses: SourcePoses, joint: int, tip: int, line: np.ndarray, shortest: float) -> bool:
     """Whether the bone to `tip` runs roughly along `line`. Some exporters put every end site along one fixed axis."""
     bone = poses.positions[:, tip] - poses.positions[:, joint]
-    return tip >= 0 and np.linalg.norm(bone[0]) > shortest and np.sum(unit(bone) * unit(line), axis=1).mean() > 0.4
+    return tip >= 0 and math.hypot(*bone[0]) > shortest and cosines(bone, line).sum() > 0.4 * len(bone)
 
 
 def _calibrate_moving(rig: Rig, poses: SourcePoses) -> Calibration:
     """Calibrate without trusting the rest pose for more than the direction of each bone in its own frame."""
     joints, weights, limbs = _layout(rig)
-    positions, offsets, leg = poses.positions, reference_body().offsets.astype(np.float64), rig.limb_length("leg")
+    (turns, positions), leg = poses, rig.limb_length("leg")
+    foot = reference_body().offsets[Joint.LEFT_FOOT] * [0.0, 1.0, 1.0]
     hips, shoulders = positions[:, rig.both("hip")], positions[:, rig.both("shoulder")]
     hip_line, shoulder_line = unit(hips[:, 0] - hips[:, 1]), unit(shoulders[:, 0] - shoulders[:, 1])
     trunk = shoulders.mean(axis=1) - hips.mean(axis=1)
@@ -252,53 +230,59 @@ def _calibrate_moving(rig: Rig, poses: SourcePoses) -> Calibration:
     for index, (joint, above) in enumerate(pairwise([*joints, head_tip])):
         lean = 0.0
         if index < len(rig.spine) and straight.any():
-            up = _seen_from(poses, joint, trunk * straight[:, None])
+            up = seen_from(turns, joint, trunk * straight[:, None])
         elif index > 0 and _continues(poses, joint, above, up_line, 0.015 * leg):
-            up = _seen_from(poses, joint, positions[:, above] - positions[:, joint])
+            up = seen_from(turns, joint, positions[:, above] - positions[:, joint])
             lean = _NECK_LEAN if joint in rig.neck else _UPPER_LEAN if index >= len(rig.spine) - 1 else 0.0
         else:
-            up = _snapped(_seen_from(poses, joint, up_line), 35)
-        left = _seen_from(poses, joint, hip_line if index < len(rig.spine) / 2 else shoulder_line)
+            up = snapped(seen_from(turns, joint, up_line), 35.0)
+        left = seen_from(turns, joint, hip_line if index < len(rig.spine) / 2 else shoulder_line)
         if index == 0:
             neutrals[index] = frame_between(X, Z, left, up)
         else:
-            neutrals[index] = frame_between(Z - lean * Y, X, up, _snapped(left, 25))
-        up_line = apply(poses.turns[:, joint], apply(neutrals[index], Z))
+            neutrals[index] = frame_between(Z - lean * Y, X, up, snapped(left, 25.0))
+        up_line = carried(turns, joint, up)
 
     collars = np.tile(X, (2, 1))
     for index, (first, middle, *_, collar) in enumerate(limbs[:2]):
         if collar >= 0:  # relaxed is how it lies while the arm hangs
-            hanging = np.sum(unit(positions[:, first] - positions[:, middle]) * unit(trunk), axis=1, keepdims=True)
-            seen = _seen_from(poses, rig.spine[-1], (positions[:, first] - positions[:, collar]) * np.exp(4 * hanging))
-            collars[index] = apply(invert(neutrals[len(rig.spine) - 1]), seen)
+            hanging = cosines(positions[:, first] - positions[:, middle], trunk)[:, None]
+            seen = seen_from(turns, rig.spine[-1], (positions[:, first] - positions[:, collar]) * np.exp(4 * hanging))
+            collars[index] = seen_from(neutrals[None], len(rig.spine) - 1, seen[None])
 
+    front = np.cross(shoulder_line, unit(trunk))
     hinges, end_neutrals, limbs = _observed_hinges(poses, limbs, np.zeros((4, 3))), np.empty((4, 4)), limbs.copy()
     for index, (first, middle, end, carrier, tip, _) in enumerate(limbs):
         upper, lower = positions[:, middle] - positions[:, first], positions[:, end] - positions[:, middle]
         is_leg = LIMBS[index][1] == "leg"
-        usual = hip_line if is_leg else np.cross(unit(upper), np.cross(shoulder_line, unit(trunk)))
-        hinges[index] = unit(hinges[index] + _REST_HINGE_WEIGHT * _seen_from(poses, carrier, usual))
-        if is_leg and hinges[index] @ _seen_from(poses, carrier, hip_line) < _BACKWARDS:
+        usual = hip_line if is_leg else np.cross(unit(upper), front)
+        hinges[index] = unit(hinges[index] + _REST_HINGE_WEIGHT * seen_from(turns, carrier, usual))
+        if is_leg and hinges[index] @ seen_from(turns, carrier, hip_line) < _BACKWARDS:
             raise MotionError(_MIRRORED)
         if not is_leg and not _continues(poses, end, tip, lower, 0.0):
             tip = limbs[index, TIP] = -1
-        along = _seen_from(poses, end, positions[:, tip] - positions[:, end] if tip >= 0 else lower)
-        ours = offsets[Joint.LEFT_FOOT] * [0, 1, 1] if is_leg and tip >= 0 else LIMB_DIRECTIONS[index]
+        along = seen_from(turns, end, positions[:, tip] - positions[:, end] if tip >= 0 else lower)
+        ours = foot if is_leg and tip >= 0 else LIMB_DIRECTIONS[index]
         if (across := _knuckle_line(rig, end)) is not None and not is_leg:
             end_neutrals[index] = frame_between(ours, Y, along, across)
         else:  # over a clip, a hand or foot is on average not twisted against its limb
-            hinge = _seen_from(poses, end, apply(poses.turns[:, carrier], hinges[index]))
-            end_neutrals[index] = frame_between(ours, LIMB_HINGES[index], along, _snapped(hinge, 25))
+            hinge = seen_from(turns, end, carried(turns, carrier, hinges[index]))
+            end_neutrals[index] = frame_between(ours, LIMB_HINGES[index], along, snapped(hinge, 25.0))
     return Calibration(joints, neutrals, weights, limbs, hinges, end_neutrals, collars)
 
 
 def calibrate(rig: Rig, poses: SourcePoses) -> Calibration:
     """Calibrate a rig from its rest pose and some frames from all over a clip."""
-    standing = _calibrate_standing(rig)
-    if standing is None:
-        return _calibrate_moving(rig, poses)
-    elbows_only = standing.hinges * [[1], [1], [0], [0]]  # knees that always bend backwards give a mirrored rig away
-    hinges = unit(_observed_hinges(poses, standing.limbs, elbows_only) + _REST_HINGE_WEIGHT * standing.hinges)
-    if (np.sum(hinges * standing.hinges, axis=1)[2:] < _BACKWARDS).all():
-        raise MotionError(_MIRRORED)
-    return standing._replace(hinges=hinges)
+    calibration = _calibrate_standing(rig)
+    if calibration is None:
+        calibration = _calibrate_moving(rig, poses)
+    else:
+        expected = calibration.hinges
+        # Nothing is expected of the knees: if they always bend backwards, that gives a mirrored rig away.
+        observed = _observed_hinges(poses, calibration.limbs, expected * _ELBOWS_ONLY)
+        calibration = calibration._replace(hinges=unit(observed + _REST_HINGE_WEIGHT * expected))
+        if cosines(calibration.hinges, expected)[2:].max() < _BACKWARDS:
+            raise MotionError(_MIRRORED)
+    if math.isnan(calibration.trunk_neutrals.sum() + calibration.end_neutrals.sum()):
+        raise MotionError("cannot be mapped with confidence: its bones do not span a body")
+    return calibration

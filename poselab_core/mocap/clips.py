@@ -58,7 +58,7 @@ class Samples(NamedTuple):
     rotations: np.ndarray
     """(N, 20, 4)"""
     hips: np.ndarray
-    """(N, 3) metres, Z up: midway between the hip joints."""
+    """(N, 3) midway between the hip joints, in the source's axes and units."""
     clearance: np.ndarray
     dropped: np.ndarray
     """How many frames had each `Fault`."""
@@ -120,7 +120,7 @@ def sample_take(take: Take, frames: np.ndarray, keep_impossible: bool = False) -
     for rows in chunks(len(frames), _JOINTS_AT_ONCE // len(motion.skeleton.names)):
         poses, faults = screen_frames(motion, rig, frames[rows], take.first_frame, take.fps, take.scale_m)
         rotations = retarget(take.calibration, poses, upright)
-        faults[~np.isfinite(rotations).all(axis=(1, 2))] = Fault.NOT_A_NUMBER  # a limb that has collapsed to a point
+        faults[np.isnan(rotations.sum(axis=(1, 2)))] = Fault.NOT_A_NUMBER  # a limb that has collapsed to a point
         if not keep_impossible:
             mended, impossible = mend_poses(rotations, joint_limits())
             faults[impossible & (faults == Fault.NONE)] = Fault.IMPOSSIBLE_POSE
@@ -137,7 +137,7 @@ def sample_take(take: Take, frames: np.ndarray, keep_impossible: bool = False) -
         raise MotionError("has only poses far outside the joint limits; check its mapping, or use --keep-impossible")
     if not len(frames):
         raise MotionError("has only gaps (NaN) and glitches at the sampled frames")
-    return Samples(frames, rotations, apply(upright, hips) * take.scale_m, clearance, dropped, mended_count)
+    return Samples(frames, rotations, hips, clearance, dropped, mended_count)
 
 
 def retarget_clip(motion: SourceMotion, settings: ImportSettings | None = None) -> Clip:
@@ -151,7 +151,8 @@ def retarget_clip(motion: SourceMotion, settings: ImportSettings | None = None) 
     samples = sample_take(take, frames, keep_impossible=True)
     body = reference_body()
     hips_offset = body.offsets[[Joint.LEFT_HIP, Joint.RIGHT_HIP]].mean(axis=0)
-    roots = samples.hips - apply(samples.rotations[:, 0], hips_offset)
+    roots = apply(upright_rotation(take.up_axis), samples.hips) * take.scale_m
+    roots -= apply(samples.rotations[:, 0], hips_offset)
     probes = np.unique(np.linspace(0, len(roots) - 1, 200).astype(int))
     gaps = [roots[row, 2] - pose_body(body, samples.rotations[row], 0.0).points[0, 2] for row in probes]
     roots[:, 2] -= np.quantile(gaps, 0.25)

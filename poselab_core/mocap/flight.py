@@ -57,7 +57,7 @@ def _heights(
             lowest = min(lowest, height - flesh[index])
             centre += mass[index] * height
         heights[0, frame], heights[1, frame] = lowest, centre
-        if not np.isfinite(lowest + centre):
+        if not abs(lowest + centre) < np.inf:
             heights[:, frame] = np.nan
     return heights
 

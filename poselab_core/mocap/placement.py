@@ -1,7 +1,7 @@
 """Which way is up in a source's world, and how long its unit is."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -40,25 +40,26 @@ def unit_name(scale_m: float) -> str:
     return name if misfit < math.log(1.35) else "arbitrary"
 
 
+@lru_cache(maxsize=64)
+def _expected_up_axis(rig: Rig) -> str:
+    frame = standing_frame(rig)
+    return "y" if frame is None else max(AXES, key=lambda name: AXES[name] @ apply(frame, AXES["z"]))
+
+
 def find_up_axis(rig: Rig, poses: SourcePoses) -> str:
     """The rest pose's up, or else the customary Y, unless the clip plainly stands along another axis.
 
     Exporters often turn the root by a quarter to change axes. A clip spent lying down looks much the same, but it lies
     on the floor of the expected axis.
     """
-    frame = standing_frame(rig)
-    rest_up = AXES["y"] if frame is None else apply(frame, AXES["z"])
-    expected = max(AXES, key=lambda name: AXES[name] @ rest_up)
-    ankles, hips, shoulders = (
-        poses.positions[:, rig.both(joint)].mean(axis=1) for joint in ("ankle", "hip", "shoulder")
-    )
+    expected = _expected_up_axis(rig)
+    joints = [*rig.both("shoulder"), *rig.both("ankle"), *rig.both("hip")]
+    shoulders, ankles, hips = poses.positions[:, joints].reshape(-1, 3, 2, 3).sum(axis=2).transpose(1, 0, 2) / 2
     stature = unit(shoulders - ankles)
-    standing = max(("y", "z", expected), key=lambda name: np.count_nonzero(stature @ AXES[name] > 0.8))
-    if (
-        standing == expected
-        or np.mean(stature @ AXES[standing] > 0.8) < 0.5
-        or np.mean(stature @ AXES[expected] > 0.5) > 0.05
-    ):
+    if np.count_nonzero(stature @ AXES[expected] > 0.5) > 0.05 * len(stature):
+        return expected
+    standing = next((name for name in ("y", "z") if np.mean(stature @ AXES[name] > 0.8) >= 0.5), None)
+    if standing is None:
         return expected
 
     leg = rig.limb_length("leg")

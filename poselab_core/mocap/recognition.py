@@ -4,7 +4,8 @@ import math
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property, lru_cache
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,8 +55,13 @@ class Rig:
 
     def limb_length(self, kind: str) -> float:
         """The mean of both sides, in the source's units."""
-        limbs = [self.limb(side, kind) for side in SIDES]
-        return sum(self.skeleton.distance(*limb[:2]) + self.skeleton.distance(*limb[1:]) for limb in limbs) / 2
+        return sum(self.limb_lengths[kind]) / 2
+
+    @cached_property
+    def limb_lengths(self) -> dict[str, list[float]]:
+        """Left and right, for `arm` and `leg`."""
+        bones = {kind: [pairwise(self.limb(side, kind)) for side in SIDES] for kind in LIMB_JOINTS}
+        return {kind: [sum(self.skeleton.distance(*bone) for bone in limb) for limb in bones[kind]] for kind in bones}
 
 
 def load_bone_map(path: str | Path) -> dict[str, str]:
@@ -144,19 +150,17 @@ def _deforming_tree(tree: _Tree) -> _Tree:
     return _Tree(SourceSkeleton(skeleton.names, tuple(parents), skeleton.rest), bones)
 
 
-def _name_scores(tree: _Tree, joint: int, kind: str) -> list[float]:
-    """How well a bone's name suits the first, middle and last joint of a limb."""
-    bone, words, other = tree.bones[joint], vocabulary(kind), vocabulary("other")
+@lru_cache(maxsize=4096)
+def _name_scores(bone: BoneName, kind: str, is_second_half: bool) -> list[float]:
+    """How well a name suits the first, middle and last joint of a limb. A split bone's joint is on its first half."""
+    words, other = vocabulary(kind), vocabulary("other")
     if bone.says(other["collar"]) or (bone.says(other["finger"]) and not bone.says(words["sure"][1])):
         return [-3.0] * 3
     sure = [bone.says(pattern) for pattern in words["sure"]]
     if not any(sure):
         scores = [float(bone.says(pattern)) for pattern in words["loose"]]
     else:
-        scores = [2.0 if matches else -2.0 for matches in sure]
-        parent = tree.skeleton.parents[joint]
-        if parent >= 0 and tree.bones[parent] == bone:  # the second half of a split bone
-            scores = [score - 1.0 for score in scores]
+        scores = [(2.0 if matches else -2.0) - is_second_half for matches in sure]
     return [score - 1.5 * bone.is_helper for score in scores]
 
 
@@ -172,23 +176,27 @@ def _find_limb(tree: _Tree, side: str, kind: str, given: list[int | None]) -> Se
     if len(fixed) == 3:
         return fixed
     own = [joint for joint, bone in enumerate(tree.bones) if bone.side == side or joint in fixed]
-    scores = {joint: _name_scores(tree, joint, kind) for joint in own}
+    parents = tree.skeleton.parents
+    is_second_half = {joint: parents[joint] >= 0 and tree.bones[parents[joint]] == tree.bones[joint] for joint in own}
+    scores = {joint: _name_scores(tree.bones[joint], kind, is_second_half[joint]) for joint in own}
 
     def candidates() -> Iterator[tuple[float, tuple[int, int, int]]]:
         for end in sorted(own, key=lambda joint: (joint not in fixed, -scores[joint][2]))[:_MAX_LIMB_ENDS]:
+            if scores[end][2] < -1 and end not in fixed:
+                break
             above = [joint for joint in tree.skeleton.lineage(end)[-_MAX_LIMB_BONES:-1] if joint in scores]
             for first, middle in combinations(above, 2):
                 limb = (first, middle, end)
                 if any(wanted not in (None, joint) for wanted, joint in zip(given, limb, strict=True)):
                     continue
                 naming = sum(2.0 if joint in fixed else scores[joint][role] for role, joint in enumerate(limb))
-                disproportion = _disproportion(tree.skeleton, limb, kind)
+                if naming < 3 or (misfit := _disproportion(tree.skeleton, limb, kind)) > math.log(_MAX_DISPROPORTION):
+                    continue
                 between = [joint for joint in above if first < joint != middle]
                 # Passing over a later bone that could itself start the limb means that `first` is a collar or buttock.
                 rivals = [joint for joint in between if joint < middle and tree.bones[joint] != tree.bones[first]]
                 skipped = 0.1 * len(between) + sum(scores[joint][0] >= 1 for joint in rivals)
-                if naming >= 3 and disproportion < math.log(_MAX_DISPROPORTION):
-                    yield naming - 2 * disproportion - skipped, limb
+                yield naming - 2 * misfit - skipped, limb
 
     return max(candidates(), key=lambda candidate: candidate[0], default=(0, ()))[1]
 
@@ -246,7 +254,7 @@ def _check_shape(rig: Rig) -> None:
         limbs = [rig.limb(side, kind) for side in SIDES]
         if not all(math.isfinite(_disproportion(skeleton, limb, kind)) for limb in limbs):
             raise MotionError(f"has a bone of no length in its {kind}s")
-        left, right = (skeleton.distance(*limb[:2]) + skeleton.distance(*limb[1:]) for limb in limbs)
+        left, right = rig.limb_lengths[kind]
         if max(left, right) > 1.3 * min(left, right):
             raise MotionError(f"cannot be mapped with confidence: the {kind}s that were found differ in length")
     if not 0.25 < rig.limb_length("arm") / rig.limb_length("leg") < 2.5:

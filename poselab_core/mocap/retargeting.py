@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from poselab_core.jit import kernel
+from poselab_core.mocap.bearings import angle_about, arc, normalised
 from poselab_core.mocap.calibration import (
     CARRIER,
     COLLAR,
@@ -22,7 +23,6 @@ from poselab_core.mocap.calibration import (
 )
 from poselab_core.mocap.source import SourcePoses
 from poselab_core.skeleton.algebra import (
-    Quaternion,
     Vector,
     cross,
     dot,
@@ -57,30 +57,6 @@ def _direction(positions: np.ndarray, start: int, end: int) -> Vector:
 
 
 @kernel
-def _normalised(q: Quaternion) -> Quaternion:
-    factor = 1 / math.sqrt(q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3])
-    if q[0] < 0:
-        factor = -factor
-    return q[0] * factor, q[1] * factor, q[2] * factor, q[3] * factor
-
-
-@kernel
-def _arc(start: Vector, end: Vector) -> Quaternion:
-    """The least rotation from one unit vector to another."""
-    if dot(start, end) < -1 + 1e-12:
-        axis = cross(start, (0.0, 1.0, 0.0) if abs(start[1]) < 0.9 else (1.0, 0.0, 0.0))
-        return _normalised((0.0, axis[0], axis[1], axis[2]))
-    axis = cross(start, end)
-    return _normalised((1 + dot(start, end), axis[0], axis[1], axis[2]))
-
-
-@kernel
-def _angle_about(axis: Vector, start: Vector, end: Vector) -> float:
-    """From `start`, which is square to the axis, round to `end`."""
-    return math.atan2(dot(cross(start, end), axis), dot(start, end))
-
-
-@kernel
 def _pose_trunk(calibration: Calibration, turns: np.ndarray, world: np.ndarray) -> None:
     for bone in range(len(calibration.trunk_weights)):
         w = x = y = z = 0.0
@@ -91,7 +67,7 @@ def _pose_trunk(calibration: Calibration, turns: np.ndarray, world: np.ndarray) 
                 if w * q[0] + x * q[1] + y * q[2] + z * q[3] < 0:
                     weight = -weight
                 w, x, y, z = w + weight * q[0], x + weight * q[1], y + weight * q[2], z + weight * q[3]
-        store(world, bone, _normalised((w, x, y, z)))
+        store(world, bone, normalised((w, x, y, z)))
 
 
 @kernel
@@ -104,27 +80,25 @@ def _pose_limb(
     lower = _direction(positions, joints[MIDDLE], joints[END])
 
     # Aim the upper bone, roll it to the source's hinge, then on towards the plane that the limb really lies in.
-    aimed = _arc(along, upper)
+    aimed = arc(along, upper)
     source_hinge = rotate(quaternion_at(turns, joints[CARRIER]), vector_at(calibration.hinges, limb))
-    roll = _angle_about(upper, rotate(aimed, hinge), source_hinge)
+    roll = angle_about(upper, rotate(aimed, hinge), source_hinge)
     rolled = multiply(aimed, from_rotation_vector(scale(along, roll)))
     seen = rotate(inverse(rolled), lower)
     forward = cross(hinge, along)
-    off_plane = _angle_about(along, forward, seen)
+    off_plane = angle_about(along, forward, seen)
     bend = math.acos(min(max(dot(seen, along), -1.0), 1.0))
     if abs(off_plane) > (_BACKWARDS_RAD if bend > _BENT_RAD else math.pi / 2):
         off_plane -= math.copysign(math.pi, off_plane)
     trust = min(max((bend - _STRAIGHT_RAD) / (_BENT_RAD - _STRAIGHT_RAD), 0.0), 1.0)
     first = multiply(rolled, from_rotation_vector(scale(along, trust * off_plane)))
-    bent = multiply(
-        first, from_rotation_vector(scale(hinge, _angle_about(hinge, along, rotate(inverse(first), lower))))
-    )
+    bent = multiply(first, from_rotation_vector(scale(hinge, angle_about(hinge, along, rotate(inverse(first), lower)))))
 
     end = multiply(quaternion_at(turns, joints[END]), quaternion_at(calibration.end_neutrals, limb))
     is_arm = limb < 2
     if is_arm and joints[TIP] >= 0:
-        end = multiply(_arc(rotate(end, along), _direction(positions, joints[END], joints[TIP])), end)
-    relative = _normalised(multiply(inverse(bent), end))
+        end = multiply(arc(rotate(end, along), _direction(positions, joints[END], joints[TIP])), end)
+    relative = normalised(multiply(inverse(bent), end))
     twist = 2 * math.atan2(dot((relative[1], relative[2], relative[3]), along), relative[0])
     store(world, root, first)
     store(world, root + 1, multiply(bent, from_rotation_vector(scale(along, TWIST_SHARE * twist))))
@@ -134,7 +108,7 @@ def _pose_limb(
         collar = quaternion_at(world, _CHEST)
         if joints[COLLAR] >= 0:
             direction = rotate(inverse(collar), _direction(positions, joints[COLLAR], joints[FIRST]))
-            collar = multiply(collar, _arc(vector_at(calibration.collars, limb), direction))
+            collar = multiply(collar, arc(vector_at(calibration.collars, limb), direction))
         store(world, root - 1, collar)
 
 
@@ -154,5 +128,5 @@ def retarget(calibration: Calibration, poses: SourcePoses, upright: np.ndarray) 
                 if joint
                 else (upright[0], upright[1], upright[2], upright[3])
             )
-            store(local, joint, _normalised(multiply(above, quaternion_at(world, joint))))
+            store(local, joint, normalised(multiply(above, quaternion_at(world, joint))))
     return rotations

@@ -35,7 +35,8 @@ def sound_frames(poses: SourcePoses) -> np.ndarray:
     """(F,) whether each frame is all numbers."""
     sound = np.empty(len(poses.turns), np.bool_)
     for frame in range(len(sound)):
-        sound[frame] = math.isfinite(poses.turns[frame].sum() + poses.positions[frame].sum())
+        # numba computes isfinite from x - x, which reordered sums cancel.
+        sound[frame] = abs(poses.turns[frame].sum() + poses.positions[frame].sum()) < math.inf
     return sound
 
 
@@ -58,14 +59,26 @@ def _glitches(positions: np.ndarray, triples: np.ndarray, joints: np.ndarray, li
     return found
 
 
+@kernel
+def _steps(positions: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    """(F - 1,) how far the fastest joint moves from each frame to the next."""
+    steps = np.zeros(len(positions) - 1)
+    for frame in range(len(steps)):
+        for joint in joints:
+            step = subtract(vector_at(positions[frame + 1], joint), vector_at(positions[frame], joint))
+            steps[frame] = max(steps[frame], length(step))
+    return steps
+
+
 def count_added_frames(motion: SourceMotion, rig: Rig, fps: float, scale_m: float) -> int:
     """How many frames at the start are a rest pose or computed T-pose, or the leap from it into the motion."""
     turns, positions = motion.read(np.arange(min(motion.frame_count, 4 + min(int(_LEAD_IN_S * fps), 30))))
-    if len(turns) < 2 or not _is_made_up(rig, turns[0], positions[0]):
+    steps_m = _steps(positions, np.array(list(rig.joints.values()))) * scale_m
+    if not (len(steps_m) and steps_m[0] > _T_POSE_JUMP_M and _is_made_up(rig, turns[0], positions[0])):
         return 0
-    steps_m = np.linalg.norm(np.diff(positions[:, list(rig.joints.values())], axis=0), axis=2).max(axis=1) * scale_m
+
     if fps < _GLITCH_MIN_FPS or len(steps_m) == 1:
-        return int(steps_m[0] > _T_POSE_JUMP_M)
+        return 1
     # Some files take their first real frame for the rest pose; the motion then goes on at the same pace.
     pace_m = np.fmin.reduce(steps_m[1:][-2:])
     if not steps_m[0] > _T_POSE_JUMP_M + 2 * pace_m:

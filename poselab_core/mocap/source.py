@@ -1,7 +1,9 @@
 """Motion on someone else's skeleton, as every reader hands it over."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ from poselab_core.errors import FileError, PoseLabError
 MAX_JOINTS = 2000
 MAX_NESTING = 100
 MAX_FRAMES = 1_000_000
-MAX_FILE_BYTES = 1000 * 2**20
+MAX_FILE_BYTES = 500 * 2**20
 MAX_HEADER_BYTES = 2**20
 MAX_MAGNITUDE = 1e9
 """No length or angle comes near this, and squares of it stay finite."""
@@ -34,7 +36,7 @@ class SourceSkeleton:
     """(J, 3) positions in the rest pose, in the source's own axes and units."""
 
     def __post_init__(self) -> None:
-        if sum(map(bool, self.names)) > MAX_JOINTS:
+        if sum(map(bool, self.names)) > MAX_JOINTS or len(self.names) > 2 * MAX_JOINTS:
             raise MotionError(f"has more than the limit of {MAX_JOINTS} joints")
         depths: list[int] = []
         for parent in self.parents:
@@ -43,6 +45,10 @@ class SourceSkeleton:
             raise MotionError(f"nests joints deeper than the limit of {MAX_NESTING}")
         if not (np.abs(self.rest) < MAX_MAGNITUDE).all():
             raise MotionError("has a bone whose length is not a usable number")
+
+    @cached_property
+    def _points(self) -> list[list[float]]:
+        return self.rest.tolist()
 
     def lineage(self, joint: int) -> list[int]:
         """The joints from the root down to `joint`."""
@@ -56,7 +62,7 @@ class SourceSkeleton:
         return [child for child, parent in enumerate(self.parents) if parent == joint]
 
     def distance(self, start: int, end: int) -> float:
-        return float(np.linalg.norm(self.rest[end] - self.rest[start]))
+        return math.dist(self._points[start], self._points[end])
 
 
 class SourcePoses(NamedTuple):

@@ -15,8 +15,9 @@ from poselab_core.errors import PoseLabError
 from poselab_core.mocap.importing import import_motion
 
 ASF, AMC = (text.encode() for text in acclaim_texts(exercise(8)))
-PAGE = b"""<A HREF="/subjects/07/07.asf">asf</A> <A HREF="/subjects/07/07_01.amc">amc</A> <a href="/subjects/07/07_01.c3d">
-<a href="/subjects/07/07_02.amc">amc</a> <a href="../../escape.amc">amc</a> <a href="/subjects/107/107_03.amc">amc</a>"""
+PAGE = b"""<A HREF="/subjects/07/07.asf">asf</A> <A HREF="/subjects/07/07_01.amc">amc</A>
+<a href="/subjects/07/07_01.c3d">c3d</a> <a href="/subjects/07/07_02.amc">amc</a>
+<a href="../../escape.amc">amc</a> <a href="/subjects/107/107_03.amc">amc</a>"""
 TRIAL = "/subjects/07/07_01.amc"
 
 

@@ -1,5 +1,8 @@
 """Blender's armatures and importers as sources of motion, and as the oracle for our own BVH reader and writer."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from mocap.performers import bvh_text, exercise, rotation_errors_deg
@@ -35,6 +38,11 @@ def performer(empty_scene, tmp_path):
     return bpy.context.object
 
 
+def in_another_blender(script):
+    """A bpy that has exported a file or generated a rig may hang on shutting down, so this one is cut short."""
+    subprocess.run([sys.executable, "-c", f"import bpy, os{script}os._exit(0)"], check=True, timeout=300)
+
+
 def heads(armature, names, frame):
     bpy.context.scene.frame_set(frame)
     return np.array([armature.matrix_world @ armature.pose.bones[name].head for name in names])
@@ -63,14 +71,18 @@ def test_an_armatures_action_is_read_and_the_scene_left_alone(performer):
 
 @pytest.mark.parametrize("suffix", ["fbx", "glb"])
 def test_every_take_of_a_file_is_read_and_the_scene_left_alone(performer, tmp_path, suffix):
-    second = performer.animation_data.action.copy()
-    second.name = "encore"
-    performer.animation_data.nla_tracks.new().strips.new("encore", 1, second)
     path = tmp_path / f"takes.{suffix}"
-    if suffix == "fbx":
-        bpy.ops.export_scene.fbx(filepath=str(path), bake_anim_use_nla_strips=False, bake_anim_simplify_factor=0)
-    else:
-        bpy.ops.export_scene.gltf(filepath=str(path))
+    options = "bake_anim_use_nla_strips=False, bake_anim_simplify_factor=0" if suffix == "fbx" else ""
+    in_another_blender(f"""
+bpy.ops.wm.read_factory_settings(use_empty=True)
+bpy.context.scene.render.fps = 30
+bpy.ops.import_anim.bvh(filepath={str(tmp_path / "exercise.bvh")!r}, global_scale=0.01)
+animation = bpy.context.object.animation_data
+second = animation.action.copy()
+second.name = "encore"
+animation.nla_tracks.new().strips.new("encore", 1, second)
+bpy.ops.export_scene.{"fbx" if suffix == "fbx" else "gltf"}(filepath={str(path)!r}, {options})
+""")
     bpy.context.scene.render.fps = 25
     bpy.ops.object.mode_set(mode="POSE")
     before = state()
@@ -100,12 +112,15 @@ def test_blender_reads_our_bvh_back_to_the_same_joints(empty_scene, poses, tmp_p
     np.testing.assert_allclose(found, poses.joints, atol=1e-4)
 
 
-def test_a_generated_rigify_rig_is_mapped_by_its_deforming_bones(empty_scene):
-    bpy.ops.preferences.addon_enable(module="rigify")
-    bpy.ops.object.armature_basic_human_metarig_add()
-    bpy.ops.pose.rigify_generate()
-    skeleton = read_armature(bpy.context.object).skeleton
-    bpy.ops.preferences.addon_disable(module="rigify")  # bpy hangs on exit while it is enabled
+def test_a_generated_rigify_rig_is_mapped_by_its_deforming_bones(tmp_path):
+    in_another_blender(f"""
+bpy.ops.preferences.addon_enable(module="rigify")
+bpy.ops.object.armature_basic_human_metarig_add()
+bpy.ops.pose.rigify_generate()
+bpy.ops.wm.save_as_mainfile(filepath={str(tmp_path / "rigify.blend")!r})
+""")
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "rigify.blend"), use_scripts=False)
+    skeleton = read_armature(bpy.data.objects["rig"]).skeleton
     found = recognise_rig(skeleton.names, skeleton.parents, skeleton.rest).bone_names()
     expected = {"pelvis": "spine", "chest": "spine.003", "neck": "spine.004", "head": "spine.006"}
     expected |= {"left_collar": "shoulder.L", "left_shoulder": "upper_arm.L", "left_elbow": "forearm.L"}
