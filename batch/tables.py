@@ -13,7 +13,7 @@ TYPE_NAMES = {"1": "Type I (upright)", "2": "Type II (bent)", "3": "Type III (fl
 
 
 def score_rows(scores: dict[str, Any], group: str) -> list[list[str]]:
-    """A heading and a row of percentages for each member of `by_type` (after the overall row), `by_joint` or `by_source`."""
+    """A heading, and a row of percentages for each member of `by_type` (and overall), `by_joint` or `by_source`."""
     named = scores[group]
     if group == "by_type":
         named = {"overall": scores["overall"]} | {TYPE_NAMES[key]: value for key, value in named.items()}

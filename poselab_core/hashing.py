@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from poselab_core.jit import kernel
+from poselab_core.jit import int64, kernel
 
 
 @kernel
@@ -11,7 +11,7 @@ def random_bits(seed: int, counter: int) -> int:
     state = np.uint64(seed) * np.uint64(0xD1342543DE82EF95) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(state >> np.uint64(32))  # type: ignore[return-value]
+    return int64(state >> np.uint64(32))
 
 
 @kernel

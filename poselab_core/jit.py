@@ -8,8 +8,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# NumPy's casts, for kernels. The type checker takes their results for plain numbers, as numba does.
+int32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+float64: Callable[[Any], float] = np.float64  # type: ignore[assignment]
 
 # Reordered sums let loops vectorise; NaN and infinity keep their meaning.
 _FASTMATH = {"reassoc", "contract", "arcp", "nsz"}

@@ -250,7 +250,7 @@ def _extreme(symbol: str) -> Callable[..., Any]:
     )
 
 
-for _function, _emit in {
+_OPERATIONS: dict[Any, Callable[..., Any]] = {
     operator.add: _arithmetic("add", "fadd"),
     operator.iadd: _arithmetic("add", "fadd"),
     operator.sub: _arithmetic("sub", "fsub"),
@@ -262,7 +262,8 @@ for _function, _emit in {
     operator.rshift: _arithmetic("ashr"),
     min: _extreme("<"),
     max: _extreme(">"),
-}.items():
+}
+for _function, _emit in _OPERATIONS.items():
     _define(_function, _emit)
-for _symbol, _function in {">": operator.gt, ">=": operator.ge, "<": operator.lt, "==": operator.eq}.items():
-    _define(_function, _comparison(_symbol), types.boolean)
+for _symbol, _name in {">": "gt", ">=": "ge", "<": "lt", "==": "eq"}.items():
+    _define(getattr(operator, _name), _comparison(_symbol), types.boolean)

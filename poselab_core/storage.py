@@ -88,7 +88,8 @@ def _open_archive(path: Path, expected: str) -> Iterator[Mapping[str, np.ndarray
         with path.open("rb") as file:
             if file.read(2) != b"PK":
                 raise FileError(path, f"is not a PoseLab {expected}" if file.tell() else "is empty")
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            file.seek(0)
+            with np.load(file, allow_pickle=False) as archive:
                 if archive.zip and sum(entry.file_size for entry in archive.zip.infolist()) > MAX_UNPACKED_BYTES:
                     raise FileError(path, f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**20} MB")
                 if "header" not in archive:

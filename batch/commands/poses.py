@@ -69,7 +69,5 @@ def resample(
         library = resample_to_file(library, output, settings, overwrite=overwrite, workers=workers, progress=progress)
     summary = library.made_by["summary"]
     typer.echo(f"{output}: {type_counts_text(library.type_counts())}")
-    typer.echo(
-        f"Kept: {summary['kept']:,}; synthesized: {summary['synthesized']:,}, of which repaired: {summary['repaired']:,}"
-    )
+    typer.echo("Kept: {kept:,}; synthesized: {synthesized:,}, of which repaired: {repaired:,}".format(**summary))
     typer.echo(f"Rejected: {_counts(summary['rejected'])}")

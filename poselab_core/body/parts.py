@@ -86,7 +86,7 @@ def _shotton_parts(joint: Joint, vertices: np.ndarray, points: np.ndarray) -> np
 
 
 def label_vertices(scheme: PartScheme, vertices: np.ndarray, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(V,) uint8 labels for any upright mesh that faces -Y, from its skin `weights` (V, 20) and its `points` (25, 3)."""
+    """(V,) uint8 labels of an upright mesh that faces -Y, from its skin `weights` (V, 20) and `points` (25, 3)."""
     boosted = weights.copy()
     boosted[:, [Joint.LEFT_COLLAR, Joint.RIGHT_COLLAR]] *= _COLLAR_BOOST
     owners = boosted.argmax(axis=1)

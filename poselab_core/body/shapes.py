@@ -132,12 +132,12 @@ def body_group(name: str) -> list[BodyShape]:
 def random_population(
     count: int, seed: int, height_cm: dict[str, list[float]], body_mass_index: list[float]
 ) -> list[BodyShape]:
-    """Women and men in turn. `height_cm` gives each sex's range; `body_mass_index` its low, commonest and high value."""
+    """Women and men in turn. `height_cm` has each sex's range; `body_mass_index` its least, commonest and most."""
     random = np.random.default_rng(seed)
     people = []
     for index in range(count):
         sex = ("female", "male")[index % 2]
-        height = random.uniform(*height_cm[sex])
+        height = random.uniform(min(height_cm[sex]), max(height_cm[sex]))
         low, commonest, high = body_mass_index
         weight = random.triangular(low, commonest, high) * (height / 100) ** 2
         proportions = {name: round(random.triangular(-1, 0, 1), 2) for name in _PROPORTIONS}

@@ -58,7 +58,10 @@ class Dataset:
         frame = np.fromfile(path, np.uint8, count=bounds[row + 1] - bounds[row], offset=offset + bounds[row])
         image = unpack(picture_at(self._pictures(path, [frame]), 0), self.intrinsics)
         # PyTorch has little use for unsigned 16-bit tensors.
-        images = {"depth_mm": image.depth_mm.astype(np.int32), "surface": image.surface.astype(np.int16)}
+        images: dict[str, np.ndarray] = {
+            "depth_mm": image.depth_mm.astype(np.int32),
+            "surface": image.surface.astype(np.int16),
+        }
         return (
             images
             | {"labels": image.labels}

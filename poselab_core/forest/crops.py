@@ -10,7 +10,7 @@ import numpy as np
 from poselab_core.hashing import random_below
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.pictures import Picture
-from poselab_core.jit import inlined, kernel
+from poselab_core.jit import inlined, int64, kernel
 
 EMPTY = 255
 """A cell without a reading. The others count centimetres from `Grid.near_m`."""
@@ -55,7 +55,7 @@ def cell_depth_m(grid: Grid, code: int) -> float:
 @inlined
 def cell_point(grid: Grid, cells: np.ndarray, x: int, y: int) -> tuple[float, float, float]:
     """Camera-space metres."""
-    z = cell_depth_m(grid, cells[grid["start"] + np.int64(y) * grid["width"] + np.int64(x)])
+    z = cell_depth_m(grid, cells[grid["start"] + int64(y) * grid["width"] + int64(x)])
     return (grid["left"] + np.float32(x) * grid["step"]) * z, (grid["top"] + np.float32(y) * grid["step"]) * z, z
 
 
@@ -66,7 +66,7 @@ def _locate(picture: Picture) -> tuple[float, int, int, int, int]:
     total = count = pixel = right = bottom = 0
     left = top = 1 << 16
     for run in range(len(picture.runs)):
-        row, start, end = np.int64(picture.runs[run, 0]), np.int64(picture.runs[run, 1]), np.int64(picture.runs[run, 2])
+        row, start, end = int64(picture.runs[run, 0]), int64(picture.runs[run, 1]), int64(picture.runs[run, 2])
         for column in range(start, end):
             if picture.labels[np.uint64(pixel)] or not labelled:
                 total += picture.depth_mm[np.uint64(pixel)]
@@ -106,16 +106,16 @@ def make_crop(picture: Picture, intrinsics: Intrinsics, cell_m: float, phase_x: 
     count = first_run = first_pixel = 0
     for y in range(1, height - 1):
         while first_run < len(runs) and runs[first_run, 0] < rows[y]:
-            first_pixel += np.int64(runs[first_run, 2]) - np.int64(runs[first_run, 1])
+            first_pixel += int64(runs[first_run, 2]) - int64(runs[first_run, 1])
             first_run += 1
         run, run_pixel, x = first_run, first_pixel, 1
         while run < len(runs) and runs[run, 0] == rows[y]:
-            start, end = np.int64(runs[run, 1]), np.int64(runs[run, 2])
+            start, end = int64(runs[run, 1]), int64(runs[run, 2])
             x = max(x, int((start - 0.5 - first_column) * cells_per_pixel))
             while x < width - 1 and columns[np.uint64(x)] < end:
                 if columns[np.uint64(x)] >= start:
                     pixel = run_pixel + columns[np.uint64(x)] - start
-                    code = max(np.int64(picture.depth_mm[np.uint64(pixel)]) - near_mm + 5, 0) // 10
+                    code = max(int64(picture.depth_mm[np.uint64(pixel)]) - near_mm + 5, 0) // 10
                     slot = np.uint64(count)
                     cells[np.uint64(y * width + x)] = min(code, EMPTY)
                     xs[slot], ys[slot], pixels[slot] = x, y, pixel

@@ -7,7 +7,7 @@ Its response is the depth under the first minus that under the second, in centim
 import numpy as np
 
 from poselab_core.forest.crops import EMPTY, Grid, cell_depth_m
-from poselab_core.jit import inlined
+from poselab_core.jit import inlined, int32
 from poselab_core.simd import Lanes, convert, gather, where
 
 NEVER = 127
@@ -33,7 +33,7 @@ def random_features(count: int, reach_cm: int, random: np.random.Generator) -> n
 @inlined
 def probe_scale(grid: Grid, code: int) -> int:
     """The cells that a centimetre spans at this depth, in fixed point."""
-    return np.int32(np.float32(0.01 * 2**_FRACTION_BITS) / (cell_depth_m(grid, code) * grid["step"]))
+    return int32(np.float32(0.01 * 2**_FRACTION_BITS) / (cell_depth_m(grid, code) * grid["step"]))
 
 
 @inlined

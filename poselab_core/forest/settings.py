@@ -24,7 +24,7 @@ class TrainSettings(PresetSettings):
         800_000,
         ge=100,
         le=7_000_000,
-        description="About the most leaves in the forest; each takes 55 bytes of its file",
+        description="Leaves in the whole forest, roughly; each takes 55 bytes on disk",
     )
     features: int = Field(30, ge=30, le=3000, description="Features tried at a node, in steps of 30")
     top_features: int = Field(360, ge=30, le=3000, description="Features tried near the root, where nodes are few")

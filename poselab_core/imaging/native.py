@@ -17,7 +17,7 @@ from poselab_core.imaging.noise import Noise
 from poselab_core.imaging.rasteriser import blank_canvas, clear, draw_body, make_tags
 from poselab_core.imaging.settings import RenderSettings
 from poselab_core.imaging.shots import Exposures, Shots
-from poselab_core.jit import kernel
+from poselab_core.jit import float64, kernel
 from poselab_core.poses.limits import joint_limits
 from poselab_core.poses.repair import repair_pose
 from poselab_core.skeleton.joints import POINT_COUNT
@@ -39,9 +39,9 @@ def stage_shot(
     body: Body, shapes: CollisionShapes, bulk: np.ndarray, limits: np.ndarray, shots: Shots, shot: int
 ) -> tuple[PosedBody, np.ndarray]:
     """The dressed, repaired and grounded body that a shot shows, and its repaired rotations."""
-    rotations = repair_pose(shapes, limits, shots.rotations[shot], np.float64(shots.clearance_m[shot]))
+    rotations = repair_pose(shapes, limits, shots.rotations[shot], float64(shots.clearance_m[shot]))
     dressed = dress(body, bulk, shots.clothing_m[shot], shots.noise_seed[shot])
-    return pose_body(dressed, rotations, np.float64(shots.clearance_m[shot])), rotations
+    return pose_body(dressed, rotations, float64(shots.clearance_m[shot])), rotations
 
 
 @kernel

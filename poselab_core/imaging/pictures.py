@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poselab_core.imaging.camera import Intrinsics
-from poselab_core.jit import kernel
+from poselab_core.jit import int64, kernel
 
 
 class Picture(NamedTuple):
@@ -48,7 +48,7 @@ def _record_size(run_count: int, pixel_count: int) -> int:
 @kernel
 def open_record(record: np.ndarray) -> Picture:
     counts = record[:8].view(np.uint32)
-    run_count, pixel_count = np.int64(counts[0]), np.int64(counts[1])
+    run_count, pixel_count = int64(counts[0]), int64(counts[1])
     depth = 8 + 6 * run_count
     surface, labels = depth + 2 * pixel_count, depth + 4 * pixel_count
     return Picture(
@@ -135,7 +135,7 @@ def well_formed(pictures: Pictures, intrinsics: Intrinsics, label_count: int, su
         if len(record) < 8 or len(record) % 4:
             return False
         counts = record[:8].view(np.uint32)
-        if len(record) != _record_size(np.int64(counts[0]), np.int64(counts[1])):
+        if len(record) != _record_size(int64(counts[0]), int64(counts[1])):
             return False
         picture = open_record(record)
         covered = top_label = top_surface = 0
@@ -143,10 +143,10 @@ def well_formed(pictures: Pictures, intrinsics: Intrinsics, label_count: int, su
             row, start, end = picture.runs[run, 0], picture.runs[run, 1], picture.runs[run, 2]
             if row >= intrinsics.height or start >= end or end > intrinsics.width:
                 return False
-            covered += np.int64(end) - np.int64(start)
+            covered += int64(end) - int64(start)
         for pixel in range(len(picture.labels)):
-            top_label = max(top_label, np.int64(picture.labels[pixel]))
-            top_surface = max(top_surface, np.int64(picture.surface[pixel]))
+            top_label = max(top_label, int64(picture.labels[pixel]))
+            top_surface = max(top_surface, int64(picture.surface[pixel]))
         if covered != len(picture.labels) or top_label >= label_count or top_surface >= surface_count:
             return False
     return True

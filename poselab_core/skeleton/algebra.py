@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from poselab_core.jit import kernel
+from poselab_core.jit import float64, kernel
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
@@ -12,12 +12,12 @@ Quaternion = tuple[float, float, float, float]
 
 @kernel
 def vector_at(array: np.ndarray, row: int) -> Vector:
-    return np.float64(array[row, 0]), np.float64(array[row, 1]), np.float64(array[row, 2])
+    return float64(array[row, 0]), float64(array[row, 1]), float64(array[row, 2])
 
 
 @kernel
 def quaternion_at(array: np.ndarray, row: int) -> Quaternion:
-    return np.float64(array[row, 0]), np.float64(array[row, 1]), np.float64(array[row, 2]), np.float64(array[row, 3])
+    return float64(array[row, 0]), float64(array[row, 1]), float64(array[row, 2]), float64(array[row, 3])
 
 
 @kernel
