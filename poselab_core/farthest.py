@@ -12,7 +12,7 @@ def farthest_points(coordinates: np.ndarray, count: int) -> np.ndarray:
     chosen = np.empty(min(count, size), np.int64)
     gaps, distances = np.full(size, np.inf, np.float32), np.empty(size, np.float32)
     gap_bits = gaps.view(np.int32)
-    farthest = size // 2
+    farthest = np.int64(size // 2)
     for turn in range(len(chosen)):
         chosen[turn] = farthest
         distances[:] = 0
@@ -24,7 +24,7 @@ def farthest_points(coordinates: np.ndarray, count: int) -> np.ndarray:
         for column in range(size):
             gaps[column] = min(gaps[column], distances[column])
         # Positive floats sort as their bits do, and a maximum of integers vectorises where an argmax does not.
-        widest = 0
+        widest = np.int64(0)
         for column in range(size):
             widest = max(widest, np.int64(gap_bits[column]) << 32 | column)
         farthest = widest & 0xFFFFFFFF

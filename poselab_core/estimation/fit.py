@@ -47,7 +47,7 @@ def fit_body(evidence: Evidence, prior: PosePrior, start: FittedPose | None = No
     pose_bones(model.shapes.offsets, state, posture)
     pose_spots(model, state, posture)
     signs = read_signs(problem, found, posture)
-    if not is_a_body(state, signs):
+    if not is_a_body(found, signs):
         return None
     scale = math.exp(state[LOG_SCALE])
     return FittedPose(

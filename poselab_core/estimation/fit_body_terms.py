@@ -1,4 +1,4 @@
-"""The terms of the fit's cost that hold without an image: likely poses, joint limits, and no self-intersection."""
+"""The terms of the fit's cost that hold without an image: likely poses, and no self-intersection."""
 
 import math
 
@@ -10,10 +10,7 @@ from poselab_core.estimation.fit_system import Loads, System, along, push_bone, 
 from poselab_core.jit import kernel
 from poselab_core.poses.prior import FEATURE_COUNT, VIEW_FEATURES, PosePrior
 from poselab_core.skeleton.algebra import add, length, scale, subtract, vector_at
-from poselab_core.skeleton.joints import JOINT_COUNT
 
-_LIMIT_STIFFNESS = 300.0
-"""Per squared radian: five degrees past a limit cost about one."""
 _FREEDOM = 60.0
 _GIRTH_SPREAD_M = 0.008
 _FLESH_M = 0.02
@@ -116,21 +113,6 @@ def prior_cost(
         hessian[GIRTH, column] = 0
     gradient[GIRTH], hessian[GIRTH, GIRTH] = state[GIRTH] / _GIRTH_SPREAD_M**2, 1 / _GIRTH_SPREAD_M**2
     return weight * (prior.penalties[component] + _surprise(squared)) + 0.5 * (state[GIRTH] / _GIRTH_SPREAD_M) ** 2
-
-
-@kernel
-def limit_cost(limits: np.ndarray, state: np.ndarray, system: System) -> float:
-    gradient, hessian = system
-    cost = 0.0
-    for joint in range(1, JOINT_COUNT):
-        for index in range(3):
-            parameter = ANGLES + 3 * joint + index
-            excess = state[parameter] - min(max(state[parameter], limits[joint, index, 0]), limits[joint, index, 1])
-            if excess:
-                cost += 0.5 * _LIMIT_STIFFNESS * excess * excess
-                gradient[parameter] += _LIMIT_STIFFNESS * excess
-                hessian[parameter, parameter] += _LIMIT_STIFFNESS
-    return cost
 
 
 @kernel

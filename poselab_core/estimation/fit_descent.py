@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poselab_core.body.collision import Contacts, PosedShapes, empty_contacts, empty_posed_shapes
-from poselab_core.estimation.fit_body_terms import intersection_cost, likeliest_component, limit_cost, prior_cost
+from poselab_core.estimation.fit_body_terms import intersection_cost, likeliest_component, prior_cost
 from poselab_core.estimation.fit_evidence_terms import (
     correspondence_cost,
     facing_spots,
@@ -38,6 +38,7 @@ from poselab_core.poses.prior import PosePrior
 from poselab_core.skeleton.algebra import add, store, vector_at
 from poselab_core.skeleton.joints import POINT_COUNT
 
+_FROZEN_STIFFNESS = 1e6
 _LEAST_DAMPING = 2.0
 _STRIDE = 1.7
 """Reweighted least squares falls short of the minimum, so steps are lengthened for as long as they succeed."""
@@ -100,7 +101,6 @@ def total_cost(
     pelvis, pulls, count = triple_at(state, 0), loads.pulls, min(stage.pixels, len(seen.pixels))
     clear_loads(loads)
     cost = prior_cost(prior, component, state, posture, stage.prior, system)
-    cost += limit_cost(model.limits, state, system)
     cost += vote_cost(seen, pelvis, posture, stage.votes, stage.vote_reach_m, pulls)
     if stage.intersection:
         cost += intersection_cost(model.shapes, shapes, contacts, state, posture, stage.intersection, loads)
@@ -122,17 +122,28 @@ def total_cost(
 
 
 @kernel
+def _hold_at_limits(limits: np.ndarray, state: np.ndarray, system: System) -> None:
+    """Freeze the angles that press against a limit, so that the other joints make up for them."""
+    gradient, hessian = system
+    for parameter in range(PARAMETER_COUNT):
+        if state[parameter] == limits[parameter, 1 if gradient[parameter] < 0 else 0]:
+            hessian[parameter, parameter] += _FROZEN_STIFFNESS
+
+
+@kernel
 def descend(problem: Problem, stage: Stage, starts: np.ndarray, steps: int) -> Hypotheses:
-    """Try `steps` steps from each state (H, P), finding closest points afresh at each."""
+    """Try `steps` steps from each state (H, P), within the joint limits and with fresh closest points at each."""
     model = problem.model
     states, costs, points = starts.copy(), np.full(len(starts), np.inf), np.zeros((len(starts), POINT_COUNT, 3))
     scratch, system, trial_system = empty_scratch(model), empty_system(), empty_system()
-    posture = scratch.posture
+    posture, limits = scratch.posture, model.limits
     lower, step = np.empty((PARAMETER_COUNT, PARAMETER_COUNT - 1), np.float32), np.empty(PARAMETER_COUNT)
     for index in range(len(states)):
         state, damping, component = states[index], _LEAST_DAMPING, 0
         trial = state.copy()
         for turn in range(steps + 1):
+            for parameter in range(PARAMETER_COUNT):
+                trial[parameter] = min(max(trial[parameter], limits[parameter, 0]), limits[parameter, 1])
             pose_bones(model.shapes.offsets, trial, posture)
             if turn == 0:
                 component = likeliest_component(problem.prior, trial, posture)
@@ -145,6 +156,7 @@ def descend(problem: Problem, stage: Stage, starts: np.ndarray, steps: int) -> H
                     store(points[index], point, add(triple_at(state, 0), vector_at(posture.places, point)))
                 if turn < steps:
                     add_loads(model, state, posture, scratch.loads, trial_system)
+                    _hold_at_limits(limits, state, trial_system)
                     system, trial_system = trial_system, system
             else:
                 damping *= 16

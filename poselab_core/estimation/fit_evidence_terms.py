@@ -192,8 +192,8 @@ def free_space_cost(
             for edge in range(edges.shape[1]):
                 dx, dy, dz = edges[0, edge] * z - x, edges[1, edge] * z - y, max(edges[2, edge] - z, np.float32(0))
                 best = min(best, _keyed(dx * dx + dy * dy + dz * dz, edge))
-            edge = best & _INDEX_BITS
-            error = subtract(place, scale((edges[0, edge], edges[1, edge], 1.0), max(edges[2, edge], z)))
+            edge = int(best & _INDEX_BITS)
+            error = subtract(place, scale((edges[0, edge], edges[1, edge], 1.0), max(edges[2, edge], place[2])))
             if length(error) - _SLACK_M < jut_m:
                 jut_m, outwards = length(error) - _SLACK_M, scale(error, 1 / max(length(error), 1e-9))
         if jut_m > 0:

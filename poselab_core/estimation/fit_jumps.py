@@ -55,7 +55,8 @@ def _limb_distances_m2(placed: np.ndarray, middle: Vector, end: Vector) -> np.nd
 def _copies(state: np.ndarray, count: int) -> np.ndarray:
     states = np.empty((count, len(state)))
     for row in range(count):
-        store(states, row, state)
+        for parameter in range(len(state)):
+            states[row, parameter] = state[parameter]
     return states
 
 
@@ -69,7 +70,7 @@ def swap_limbs(problem: Problem, state: np.ndarray) -> np.ndarray:
         twin = LIMB_ROOTS[limb ^ 1]
         middle, end = add(pelvis, vector_at(posture.places, twin + 1)), add(pelvis, vector_at(posture.places, twin + 2))
         placed = place_limbs(prior, prior.limb_penalties.shape[1], limb, state, posture)
-        set_limb(swapped[limb // 2], limb, prior, np.argmin(_limb_distances_m2(placed, middle, end)))
+        set_limb(swapped[limb // 2], limb, prior, int(np.argmin(_limb_distances_m2(placed, middle, end))))
     return swapped
 
 

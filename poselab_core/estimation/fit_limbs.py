@@ -132,8 +132,8 @@ def rate_limbs(
     poses, costs = np.zeros(len(exposure) + LANES, np.int32), np.empty(len(exposure) + LANES, np.float32)
     count = 0
     for pose in range(len(exposure)):
-        slot = np.uint64(count)
-        poses[slot], costs[slot] = pose, rating.exposure * exposure[pose] + rating.rarity * penalties[pose]
+        kept = np.uint64(count)
+        poses[kept], costs[kept] = pose, rating.exposure * exposure[pose] + rating.rarity * penalties[pose]
         count += exposure[pose] <= rating.most_exposed
     save(costs, count, FAR_M)
     blocks = max((count + LANES - 1) // LANES, 1)

@@ -1,4 +1,4 @@
-"""The body that is fitted: evenly spread spots on the reference body's skin, posed by one vector of parameters.
+"""The body that is fitted: evenly spread spots on an average skin, posed by one vector of parameters.
 
 A state holds the pelvis's position, the pelvis's rotation vector, the 57 angles of the other joints (see
 `poses.limits`), the logarithm of the body's scale, and its girth in metres. The skeleton only ever scales as a whole.
@@ -12,8 +12,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from poselab_core.body.collision import JOINT_KINDS, CollisionShapes, collision_shapes
-from poselab_core.body.shapes import reference_body
-from poselab_core.body.skinning import dense_weights, vertex_normals
+from poselab_core.body.settings import BodyShape
+from poselab_core.body.shapes import build_body, named_body, reference_body
+from poselab_core.body.skinning import Body, dense_weights, vertex_normals
 from poselab_core.farthest import farthest_points
 from poselab_core.jit import kernel
 from poselab_core.poses.limits import ANGLE_AXES, joint_limits, joint_rotation
@@ -43,6 +44,10 @@ SPOT_COUNT = 480
 """About 6 cm apart. Distances are measured to a spot's tangent plane, which is then within the sensor's noise."""
 ANCHOR_COUNT = POINT_COUNT + SPOT_COUNT
 
+_AVERAGE_PEOPLE = (
+    BodyShape(sex="female", height_cm=165, weight_kg=65),
+    BodyShape(sex="male", height_cm=176, weight_kg=74),
+)
 _NORMAL_LEVER_M = 0.04
 """Spots whose normals differ count as further apart, so that thin limbs get enough of them."""
 _GIRTH_SHARES = {"head": 0.2, "neck": 0.5, "shoulder": 0.6, "elbow": 0.4, "wrist": 0.1, "knee": 0.6, "ankle": 0.3}
@@ -65,6 +70,7 @@ class FitModel(NamedTuple):
     vertex_anchors: np.ndarray
     """(V,) uint16, the spot that stands for each template vertex."""
     limits: np.ndarray
+    """(P, 2) the least and greatest value of each parameter."""
     shapes: CollisionShapes
 
 
@@ -87,10 +93,20 @@ class Posture(NamedTuple):
     """(A, 3) where the weaker bone alone would put each anchor."""
 
 
+def average_body() -> Body:
+    """The reference skeleton in a skin halfway between a woman's and a man's."""
+    reference = reference_body()
+    weights, skins = dense_weights(reference), []
+    for shape in _AVERAGE_PEOPLE:
+        body, size = build_body(shape), named_body("reference").height_cm / shape.height_cm
+        skins.append(size * body.vertices + weights @ (reference.bind_points - size * body.bind_points)[:JOINT_COUNT])
+    return reference._replace(vertices=np.mean(skins, axis=0, dtype=np.float32))
+
+
 @cache
 def fit_model() -> FitModel:
     """Shared, so do not change it."""
-    body = reference_body()
+    body = average_body()
     normals = vertex_normals(body.vertices, body.triangles)
     oriented = np.hstack([body.vertices, _NORMAL_LEVER_M * normals])
     spots = farthest_points(np.ascontiguousarray(oriented.T, np.float32), SPOT_COUNT)
@@ -103,6 +119,8 @@ def fit_model() -> FitModel:
     weights = body.skin_weights[spots]
     girth = dense_weights(body)[spots] @ [_GIRTH_SHARES.get(kind, 1.0) for kind in JOINT_KINDS]
     nothing = np.zeros(POINT_COUNT)
+    limits = np.tile([-np.inf, np.inf], (PARAMETER_COUNT, 1))
+    limits[ANGLES + 3 : LOG_SCALE] = joint_limits()[1:].reshape(-1, 2)
     return FitModel(
         bones=bones,
         second_share=np.concatenate([nothing, weights[:, 1] / weights[:, :2].sum(axis=1)]),
@@ -110,7 +128,7 @@ def fit_model() -> FitModel:
         normals=apply(unbind, np.concatenate([np.zeros((POINT_COUNT, 3)), normals[spots]])[:, None]),
         girth_share=np.concatenate([nothing, girth]),
         vertex_anchors=(POINT_COUNT + KDTree(oriented[spots]).query(oriented)[1]).astype(np.uint16),
-        limits=joint_limits(),
+        limits=limits,
         shapes=collision_shapes(body),
     )
 

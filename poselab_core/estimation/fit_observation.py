@@ -7,7 +7,7 @@ import numpy as np
 from poselab_core.estimation.fit_model import FitModel
 from poselab_core.estimation.proposals import Evidence
 from poselab_core.farthest import farthest_points
-from poselab_core.forest.crops import EMPTY, Crop, cell_depth_m
+from poselab_core.forest.crops import EMPTY, Crop
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.jit import kernel
 
@@ -101,7 +101,7 @@ def _depth_image(crop: Crop) -> tuple[np.ndarray, Intrinsics]:
     """The crop in metres with a second empty border, and its camera."""
     grid = crop.grids[0]
     width, height, focal = int(grid["width"]), int(grid["height"]), 1 / float(grid["step"])
-    depths_m = np.append(cell_depth_m.py_func(grid, np.arange(EMPTY)), FAR_M).astype(np.float32)
+    depths_m = np.append(grid["near_m"] + 0.01 * np.arange(EMPTY), FAR_M).astype(np.float32)
     depth_m = np.full((height + 2, width + 2), FAR_M, np.float32)
     depth_m[1:-1, 1:-1] = depths_m[crop.cells].reshape(height, width)
     return depth_m, Intrinsics(

@@ -16,9 +16,10 @@ _NEAR_M = 0.1
 _RIVALRY = 3.0
 """A hypothesis that costs this much more than the best is e times less likely."""
 _SHOWN_WITHIN_M = 0.16
-_MOST_MISFIT = 1000.0
-_SCALES = (0.5, 1.35)
-"""From a child of 90 cm to a giant of 240."""
+_MOST_COST, _MOST_MISFIT = 145.0, 85.0
+"""Well above people in clothes, with a chair, or in poses that the forest has never seen."""
+_SCALES = (0.62, 1.3)
+"""From a child of 110 cm to a giant of 230."""
 
 
 class Signs(NamedTuple):
@@ -34,7 +35,7 @@ class Signs(NamedTuple):
     """Of the whole body."""
 
 
-_SIGN_WEIGHTS, _BIAS = np.array([1.0, 1.0, 1.0, -1.0]), 0.0
+_SIGN_WEIGHTS, _BIAS = np.array([8.3, 4.5, 1.0, -3.0]), 2.6
 """Logistic regression of being within 10 cm on the `Signs`, over the validation poses."""
 
 
@@ -54,8 +55,9 @@ def read_signs(problem: Problem, found: Hypotheses, posture: Posture) -> Signs:
     )
 
 
-def is_a_body(state: np.ndarray, signs: Signs) -> bool:
-    return signs.log_misfit[0] < math.log(_MOST_MISFIT) and _SCALES[0] < math.exp(state[LOG_SCALE]) < _SCALES[1]
+def is_a_body(found: Hypotheses, signs: Signs) -> bool:
+    explains = found.costs[0] < _MOST_COST and signs.log_misfit[0] < math.log(_MOST_MISFIT)
+    return explains and _SCALES[0] < math.exp(found.states[0, LOG_SCALE]) < _SCALES[1]
 
 
 def confidence(signs: Signs) -> np.ndarray:

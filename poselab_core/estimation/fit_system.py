@@ -243,8 +243,7 @@ def damped_step(system: System, damping: float, lower: np.ndarray, step: np.ndar
         for inner in range(row):
             rest -= lower[row, inner] * step[inner]
         step[row] = rest * inverse_diagonal[row]
-    for back in range(PARAMETER_COUNT):
-        row = np.uint64(PARAMETER_COUNT - 1 - back)
+    for row in range(PARAMETER_COUNT - 1, -1, -1):
         solved = step[row] = step[row] * inverse_diagonal[row]
         for inner in range(row):
             step[inner] -= lower[row, inner] * solved

@@ -57,7 +57,7 @@ _APART_M = 0.11
 class _Laid(NamedTuple):
     """S trunks placed in the scene. The arrays have room to spare for a whole vector."""
 
-    count: int
+    filled: int
     trunks: np.ndarray
     """(S,) int32"""
     middles: np.ndarray
@@ -175,7 +175,7 @@ def find_trunks(prior: PosePrior, seen: Observation, count: int, attempt: int) -
     _rate_trunks(pixels[:_PIXELS], spheres, size, laid)
 
     end_on = np.abs(spheres[SPHERE_COUNT, 2]) / np.linalg.norm(spheres[SPHERE_COUNT], axis=0)
-    ranked = lowest(laid.costs[: laid.count] - _END_ON * end_on[laid.trunks[: laid.count]] ** 2, _SHORTLIST)
+    ranked = lowest(laid.costs[: laid.filled] - _END_ON * end_on[laid.trunks[: laid.filled]] ** 2, _SHORTLIST)
     placed = spheres[:, :, laid.trunks[ranked]] + laid.middles[:, :, ranked]
     best = distinct(placed[:SPHERE_COUNT], count, _APART_M)
     trunks = laid.trunks[ranked[best]]

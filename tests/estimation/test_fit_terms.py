@@ -5,7 +5,6 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from poselab_core.body.shapes import reference_body
 from poselab_core.body.skinning import pose_body
 from poselab_core.estimation.fit_evidence_terms import facing_spots, nearest_spots
 from poselab_core.estimation.fit_model import (
@@ -14,6 +13,7 @@ from poselab_core.estimation.fit_model import (
     GIRTH,
     LOG_SCALE,
     PARAMETER_COUNT,
+    average_body,
     empty_posture,
     fit_model,
     pose_bones,
@@ -70,11 +70,12 @@ def test_spots_lie_on_the_skinned_body():
     state = random_state(4, 0.3)
     state[LOG_SCALE] = state[GIRTH] = 0
     posture = posed(state)
-    body = pose_body(reference_body(), posture.rotations, 0.0)
+    body = pose_body(average_body(), posture.rotations, 0.0)
     assert np.allclose(posture.places[:POINT_COUNT], body.points - body.points[0], atol=1e-5)
     gaps_m = KDTree(body.vertices - body.points[0]).query(posture.places[POINT_COUNT:])[0]
     assert np.median(gaps_m) < 0.001
-    assert gaps_m.max() < 0.025
+    # Spots keep only the two strongest of a vertex's four bones.
+    assert gaps_m.max() < 0.035
 
 
 def test_step_solves_the_damped_system():

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 from poselab_core.body.shapes import reference_body
 from poselab_core.poses.limits import joint_limits, poses_from_angles
-from poselab_core.poses.prior import learn_prior
+from poselab_core.poses.prior import check_prior, learn_prior
 from poselab_core.skeleton.joints import PARENTS, Joint
 from poselab_core.skeleton.kinematics import forward_kinematics
 from poselab_core.skeleton.rotations import apply, invert, mirror_poses
@@ -70,6 +70,15 @@ def test_limb_points_are_where_the_limb_angles_put_them(kind, root):
     world, points = forward_kinematics(poses_from_angles(angles), OFFSETS)
     local = apply(invert(world[:, PARENTS[root], None]), points[:, root + 1 : root + 3] - points[:, root, None])
     assert np.allclose(local, prior.limb_points[kind, :2].transpose(2, 0, 1), atol=1e-3)
+
+
+def test_damaged_priors_are_refused():
+    prior = learn(random_angles(20))[0]
+    check_prior(prior)
+    for name, array in prior._asdict().items():
+        for damaged in (array[..., :-1].copy(), array.astype(float), np.full_like(array, np.nan)):
+            with pytest.raises(ValueError, match="the prior's"):
+                check_prior(prior._replace(**{name: damaged}))
 
 
 def test_the_seed_decides_everything():
