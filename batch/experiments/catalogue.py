@@ -62,6 +62,13 @@ def _ratios(runner: Runner) -> list[Arm]:
 
 EXPERIMENTS = {
     "sampling": Experiment("What balancing the types gains, and what synthesis adds", _sampling),
+    "failure-round": Experiment(
+        "More poses where a quick forest fails",
+        lambda runner: [
+            _sampling(runner)[-1],
+            Arm("with a failure round", ResampleSettings.parse({"failure_round": True}), whole_library=True),
+        ],
+    ),
     "fill-ratio": Experiment(
         "Fill ratio (Figure 4)",
         lambda _: [_filled(25), _filled(50), _filled(100)],

@@ -17,12 +17,12 @@ from poselab_core.evaluation.metrics import SCORED, Outcomes, joint_measures
 from poselab_core.evaluation.scoring import score_images
 from poselab_core.forest.settings import TrainSettings
 from poselab_core.imaging.settings import RenderSettings
+from poselab_core.pipeline.failures import resample_in_rounds
 from poselab_core.pipeline.render import render_dataset
 from poselab_core.pipeline.train import train_model
 from poselab_core.poses.library import PoseLibrary
 from poselab_core.progress import Progress, silent
 from poselab_core.sampling.coverage import probe_rows
-from poselab_core.sampling.resampling import resample
 from poselab_core.sampling.settings import ResampleSettings
 from poselab_core.sampling.steering import apportion, default_shares
 from poselab_core.skeleton.joints import POINT_NAMES
@@ -30,6 +30,7 @@ from poselab_core.storage import fingerprint, write_text
 
 THRESHOLDS_CM = (2, 4, 6, 8, 10, 12, 14, 16, 20)
 
+_PAPER_TYPE_COUNTS = np.array([8699, 7299, 2426])
 _LEGS = np.array([name.endswith(("hip", "knee", "ankle")) for name in POINT_NAMES])
 
 Scores = dict[str, float]
@@ -44,7 +45,7 @@ class Arm:
     poses: ResampleSettings | Literal["captured", "repeated"]
     """`repeated` repeats captured poses up to the default mix."""
     whole_library: bool = False
-    """Start from all captured poses, and not from as many as the paper had."""
+    """Start from all captured poses, and not from a sample like the paper's."""
 
 
 def _scores(method: str, outcomes: Outcomes) -> Scores:
@@ -61,6 +62,14 @@ def _scores(method: str, outcomes: Outcomes) -> Scores:
         measures = joint_measures(outcomes.error_m[:, SCORED] * 10 / threshold_cm, outcomes.visible[:, SCORED])
         scores |= {f"{method}/{measure}/{threshold_cm} cm": 100 * value for measure, value in measures.items()}
     return scores
+
+
+def _like_the_papers(library: PoseLibrary, count: int) -> PoseLibrary:
+    """Up to `count` of the poses, with the types in the proportions of the paper's."""
+    pools = [np.flatnonzero(library.pose_type == kind) for kind in (1, 2, 3)]
+    quotas = apportion(count, _PAPER_TYPE_COUNTS)
+    rows = [pool[probe_rows(len(pool), quota)] for pool, quota in zip(pools, quotas, strict=True)]
+    return library.select(np.concatenate(rows))
 
 
 def _repeated(library: PoseLibrary, count: int, seed: int) -> PoseLibrary:
@@ -111,7 +120,7 @@ class Runner:
         return scores
 
     def _run_once(self, arm: Arm, seed: int) -> Scores:
-        captured = len(self.train) if arm.whole_library else min(self.settings.paper_poses, len(self.train))
+        captured = None if arm.whole_library else self.settings.paper_poses
         poses = arm.poses if isinstance(arm.poses, str) else arm.poses.replace(seed=seed)
         rendering = RenderSettings.parse({"images": self.settings.images, "seed": seed})
         training = TrainSettings.parse({"preset": "quick", "seed": seed})
@@ -123,9 +132,9 @@ class Runner:
             return read_json(path)["scores"]
 
         benchmark = self.benchmark
-        library = self.train.select(probe_rows(len(self.train), captured))
+        library = self.train if captured is None else _like_the_papers(self.train, captured)
         if isinstance(poses, ResampleSettings):
-            library = resample(library, poses, workers=self.workers)
+            library = resample_in_rounds(library, poses, workers=self.workers)[0]
         elif poses == "repeated":
             library = _repeated(library, rendering.images, seed)
         with TemporaryDirectory(dir=path.parent) as scratch:

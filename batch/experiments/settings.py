@@ -12,5 +12,7 @@ class ExperimentSettings(Settings):
     seeds: int = Field(3, ge=1, le=100, description="Runs of each arm; each seed resamples, renders and trains anew")
     test_images: int | None = Field(None, ge=3, description="Test images. Unset: the benchmark's")
     paper_poses: int = Field(
-        18_424, ge=1, description="Captured poses, drawn at random, that the paper's figures start from; it had 18,424"
+        18_424,
+        ge=1,
+        description="Captured poses that the paper's figures start from, drawn in its proportions of types",
     )

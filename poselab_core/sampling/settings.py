@@ -55,6 +55,9 @@ class ResampleSettings(Settings):
         description="Share of Type I given new arms that reach about the face and chest. Unset: 0.3; none with a fill"
         " ratio, weights or examples",
     )
+    failure_round: bool = Field(
+        False, description="First train quick forests, and give more poses to the clusters that they fail on"
+    )
     cell_size_m: float | None = Field(
         None, ge=0.001, le=2, description="Edge of a cell (the paper's r), in metres. Unset: chosen from the poses"
     )

@@ -28,6 +28,8 @@ class Steering(NamedTuple):
 
     types: np.ndarray
     """0, 1 or 2."""
+    emphasis: np.ndarray
+    """Moves poses about within a type; `factors` and `likeness` also move them between types."""
     factors: np.ndarray
     likeness: np.ndarray
     """From 0 to 1."""
@@ -92,7 +94,7 @@ def demand(
     volumes: np.ndarray | None = None,
 ) -> np.ndarray:
     """Each row's part of the whole. Weights and examples shift the `usual_shares`, but not a stated mix."""
-    weights = np.ones(len(steering.types)) if volumes is None else volumes
+    weights = steering.emphasis if volumes is None else steering.emphasis * volumes
     if usual_shares is not None:
         weights = _with_shares(weights, steering.types, usual_shares)
     weights = weights * steering.factors
