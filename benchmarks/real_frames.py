@@ -15,6 +15,7 @@ import numpy as np
 from poselab_core.datasets.frames import Recording
 from poselab_core.datasets.joints_csv import FILE_NAME, read_joints
 from poselab_core.estimation.estimator import Estimator
+from poselab_core.estimation.people import PersonFinder
 from poselab_core.estimation.settings import DEFAULT_METHOD, Method
 from poselab_core.forest.model import load_model
 from poselab_core.pipeline.predict import predict_frames
@@ -37,6 +38,15 @@ def report(title: str, errors: np.ndarray, listed: np.ndarray, tuning: np.ndarra
         for shift in (0, offset)
     )
     print(f"{title:<46}{scored.sum():>7}{plain:>13.1f}%{shifted - plain:>+14.1f}")
+
+
+def false_alarms(estimator: Estimator, recording: Recording) -> int:
+    """In how many frames someone else is found once the person has been erased."""
+    finder, count = PersonFinder(estimator, recording.intrinsics), 0
+    for index in range(len(recording)):
+        if person := finder.find(recording[index]):
+            count += finder.find(recording[index] * (person.figure.depth_mm == 0)) is not None
+    return count
 
 
 def main() -> None:
@@ -64,8 +74,9 @@ def main() -> None:
     scored, which = (tuning, "first") if arguments.tuning else (~tuning, "last")
     report(f"itop-side, {which} 64 frames", *errors_m(estimator, recording), tuning, scored)
 
-    estimates = list(predict_frames(estimator, Recording(folder / "room-fall"), preview=arguments.preview))
-    print(f"room-fall: a person in {sum(map(bool, estimates))} of {len(estimates)} frames")
+    recording = Recording(folder / "room-fall")
+    found = sum(map(bool, predict_frames(estimator, recording, preview=arguments.preview)))
+    print(f"room-fall: a person in {found} of {len(recording)} frames; erased, in {false_alarms(estimator, recording)}")
 
 
 if __name__ == "__main__":

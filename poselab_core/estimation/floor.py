@@ -178,7 +178,7 @@ def _absorb_speckle(depth_mm: np.ndarray, kinds: np.ndarray, reach: int) -> np.n
     absorbed = kinds.copy()
     for row in range(reach, height - reach):
         for column in range(reach, width - reach):
-            depth = np.int64(depth_mm[row, column])
+            depth = float(depth_mm[row, column])
             if depth == 0 or kinds[row, column]:
                 continue
             noise_mm, count, kind = 20 + 2500 * depth_tolerance_m(depth / 1000), 0, 0

@@ -11,16 +11,17 @@ from poselab_core.estimation.proposals import Proposals
 from poselab_core.estimation.rooms import Figure, survey_room
 from poselab_core.imaging.camera import Intrinsics
 
-_SURE, _PLAUSIBLE = 85.0, 110.0
-"""Of `_doubt`. People in familiar poses stay under the first, and furniture over the second."""
+_SURE, _PLAUSIBLE = 80.0, 102.0
+"""Of `_doubt`. People in familiar poses stay under the first, and furniture over the second.
+benchmarks/real_frames.py counts the misses and false alarms."""
 
 _PLAUSIBLE_IF_EXPECTED = 170.0
 """For a figure that the empty room lacks, or that is where the person just was."""
 
-_SMALL_SCALE, _LOW_PROMISE = 0.88, 0.3
+_SMALL_SCALE, _LOW_PROMISE = 0.86, 0.3
 """A shrunken, folded body fits any scrap of a room, so doubt grows below these."""
 
-_CHANCE_AGREEMENT = 0.47
+_CHANCE_AGREEMENT = 0.53
 """On furniture, at most about this share of a joint's votes falls on its best mode."""
 
 _CUT_OUT = 0.9
@@ -39,8 +40,8 @@ class Person(NamedTuple):
 def _doubt(fitted: FittedPose, proposals: Proposals, figure: Figure) -> float:
     """The fit's cost, raised for a mere scrap, and lowered where the forest's votes agree as they do on a person."""
     agreement = float(np.mean(proposals.scores / (proposals.modes.scores.sum(axis=1) + 1e-3)))
-    scrap = 150 * max(_SMALL_SCALE - fitted.scale, 0) + 100 * max(_LOW_PROMISE - figure.promise, 0)
-    return fitted.cost + scrap - 150 * max(agreement - _CHANCE_AGREEMENT, 0)
+    scrap = 200 * max(_SMALL_SCALE - fitted.scale, 0) + 100 * max(_LOW_PROMISE - figure.promise, 0)
+    return fitted.cost + scrap - 200 * max(agreement - _CHANCE_AGREEMENT, 0)
 
 
 class PersonFinder:

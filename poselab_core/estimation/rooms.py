@@ -68,7 +68,7 @@ def _changed(depth_mm: np.ndarray, empty_mm: np.ndarray) -> np.ndarray:
     changed = np.zeros(depth_mm.shape, np.bool_)
     for row in range(height):
         for column in range(width):
-            depth = np.float64(depth_mm[row, column])
+            depth = float(depth_mm[row, column])
             margin = 20 + 1500 * depth_tolerance_m(depth / 1000)
             new = empty_mm[row, column] == 0 or depth < empty_mm[row, column] - margin
             if new:
@@ -121,7 +121,7 @@ def _connect(depth_mm: np.ndarray, intrinsics: Intrinsics, strictness: float) ->
 
 
 @kernel
-def _borders(depth_mm: np.ndarray, image: np.ndarray, focal_px: float) -> list[tuple[int, int, float]]:
+def _borders(depth_mm: np.ndarray, image: np.ndarray, focal_px: float) -> list[tuple[np.int64, np.int64, float]]:
     """Pairs of pieces that meet along a row, and how far the second lies behind the first, in metres."""
     borders = []
     for row in range(image.shape[0]):

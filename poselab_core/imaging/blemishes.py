@@ -114,7 +114,7 @@ def capture(
         _draw_chair(canvas, intrinsics, view, points, seed)
     if shots.floor_loss_m[shot] > 0:
         whole = (0, 0, intrinsics.width, intrinsics.height)
-        _erase_beyond(canvas, intrinsics, view, np.float64(shots.floor_loss_m[shot]), -1.0, whole)
+        _erase_beyond(canvas, intrinsics, view, float(shots.floor_loss_m[shot]), -1.0, whole)
     elif shots.floor_loss_m[shot] < 0:
         _draw_floor_scraps(canvas, intrinsics, view, points, seed)
     if shots.hair_loss[shot]:

@@ -105,7 +105,7 @@ def predict_to_files(
     model = estimator.model
     job = fingerprint(model.made_by, model.forest.nodes, estimator.method, recording.identity(), track, fps)
     receipt = Receipt([joints, *takes, *([preview] if preview else [])], job)
-    if receipt.is_up_to_date(overwrite):
+    if receipt.is_up_to_date(overwrite) and receipt.summary:
         return Prediction(*receipt.summary)
     receipt.begin()
 
@@ -118,8 +118,8 @@ def predict_to_files(
     if preview and len(recording) > 1:
         _animate(preview, recording.names, fps)
     if takes:
-        rotations = np.array([pose.fitted.rotations for pose in found.values()])
-        pelvis = np.array([pose.fitted.pelvis_m for pose in found.values()])
+        fits = [pose.fitted for pose in found.values() if pose.fitted]
+        rotations, pelvis = np.array([fit.rotations for fit in fits]), np.array([fit.pelvis_m for fit in fits])
         take = fitted_take(recording, np.array(list(found)), rotations, pelvis, fps)
         for path in takes:
             save_take(take, path, source=recording.path.resolve().name)

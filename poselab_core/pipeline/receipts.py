@@ -32,7 +32,7 @@ class Receipt:
 
     def is_up_to_date(self, overwrite: bool) -> bool:
         """Whether this job has written every output. Anything else in their place is an error, unless `overwrite`."""
-        complete = self.summary is not None
+        complete = True
         for name, path in self.outputs.items():
             digest, unfinished = _digest(path), self.digests.get(name) == ""
             if digest is None or digest != self.digests.get(name):
