@@ -24,7 +24,15 @@ from poselab_core.jit import int32, kernel
 Labeller = Callable[[Picture], np.ndarray]
 
 SETTINGS = TrainSettings(
-    objective="parts", trees=1, depth=20, pixels=2000, cell_cm=1.2, min_leaf=8, top_features=60, node_pixels=400
+    objective="parts",
+    trees=1,
+    depth=20,
+    pixels=2000,
+    cell_cm=1.2,
+    min_leaf=8,
+    features=30,
+    top_features=60,
+    node_pixels=400,
 )
 COLUMNS = 400
 TEST_IMAGES = 200

@@ -59,7 +59,7 @@ def test_the_msig_gain_is_that_of_a_literal_kernel_density_estimate(seed, count)
 
 
 def test_a_kernel_of_part_membership_splits_as_the_parts_objective_does(workshop):
-    dataset, settings = Dataset(workshop / "dataset"), TrainSettings(objective="parts", depth=4)
+    dataset, settings = Dataset(workshop / "dataset"), TrainSettings(objective="parts", depth=4, features=30)
     samples = join_samples([draw_samples(dataset.batch(0), dataset.intrinsics, 0.02, 50, 0)], 1)
     by_parts, _ = grow_tree(samples, *split_targets(samples, settings), settings, seed=3)
     labels = template_labels("shotton31")
