@@ -107,7 +107,9 @@ class SettingsGroup(bpy.types.PropertyGroup):
             made[name] = _property(name, field, (choices or {}).get(name), extra)
             kind, optional = _value_type(field)
             if optional and kind is not str:
-                made[f"use_{name}"] = bpy.props.BoolProperty(name=title(name), description=field.description or "")
+                made[f"use_{name}"] = bpy.props.BoolProperty(
+                    name=title(name), description=field.description or "", options=set()
+                )
         cls.__annotations__ = made
 
     def _value(self, name: str, field: FieldInfo) -> Any:
@@ -151,7 +153,7 @@ class SettingsGroup(bpy.types.PropertyGroup):
                 value.active = getattr(self, f"use_{name}")
                 value.prop(self, name, text="")
             else:
-                layout.prop(self, name)
+                layout.prop(self, name, placeholder="Unset")
 
     def draw_others(self, layout: bpy.types.UILayout, *shown: str) -> None:
         """Every field that is not `shown` elsewhere, so that a new setting appears without a change here."""

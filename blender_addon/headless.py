@@ -23,7 +23,7 @@ _NO_BLENDER = (
 
 
 @contextmanager
-def _without_blenders_chatter() -> Iterator[None]:
+def without_blenders_chatter() -> Iterator[None]:
     """Blender writes lines about every image to standard output, which is for results."""
     sys.stdout.flush()
     original = os.dup(1)
@@ -72,7 +72,7 @@ def render_in_blender(
         return render_dataset(library, folder, settings, **options)
     if not sys.modules.get("bpy") and find_spec("bpy") is None:
         raise PoseLabError(_NO_BLENDER)
-    with _without_blenders_chatter(), tempfile.TemporaryDirectory() as scratch:
+    with without_blenders_chatter(), tempfile.TemporaryDirectory() as scratch:
         from .adapters.cycles import CyclesCamera
         from .adapters.engines import PresetEngine, RasterCamera, SceneEngine
 

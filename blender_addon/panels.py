@@ -30,10 +30,30 @@ def _draw_facts(layout: bpy.types.UILayout, facts: Facts) -> None:
         right.label(text=value, translate=False)
 
 
+def _draw_progress(layout: bpy.types.UILayout, *operators: str) -> bool:
+    """The bar of the running job, if one of these operators (or, with none named, any) started it."""
+    job = Job.running
+    if job is None or (operators and job.operator not in operators):
+        return False
+    row = layout.row(align=True)
+    row.progress(factor=job.fraction, text=job.status)
+    row.operator("poselab.stop", text="", icon="X")
+    return True
+
+
+def draw_status_bar(header: bpy.types.Header, _context: bpy.types.Context) -> None:
+    if Job.running:
+        row = header.layout.row()
+        row.ui_units_x = 14
+        _draw_progress(row)
+        header.layout.label(text="Stop", icon="EVENT_ESC")
+
+
 def _draw_job_button(layout: bpy.types.UILayout, operator: str, icon: str) -> None:
     row = layout.row()
     row.scale_y = 1.3
-    row.operator(operator, icon=icon)
+    if not _draw_progress(row, f"poselab.{operator}"):
+        row.operator(f"poselab.{operator}", icon=icon)
 
 
 class Panel(bpy.types.Panel):
@@ -46,21 +66,6 @@ class Panel(bpy.types.Panel):
 
 class Closed(Panel):
     bl_options: ClassVar[set[str]] = {"DEFAULT_CLOSED"}
-
-
-class POSELAB_PT_progress(Panel):
-    bl_label = "Progress"
-    bl_options: ClassVar[set[str]] = {"HIDE_HEADER"}
-
-    @classmethod
-    def poll(cls, _context: bpy.types.Context) -> bool:
-        return Job.running is not None
-
-    def draw(self, _context: bpy.types.Context) -> None:
-        if Job.running:
-            row = self.layout.row(align=True)
-            row.progress(factor=Job.running.fraction, text=Job.running.status)
-            row.operator("poselab.stop", text="", icon="X")
 
 
 class POSELAB_PT_body(Panel):
@@ -127,10 +132,12 @@ class POSELAB_PT_motion(Panel):
         grid.operator("poselab.load_library", text="Library...", icon="ASSET_MANAGER")
         grid.operator("poselab.load_starter", text="Starter", icon="ARMATURE_DATA")
         grid.operator_menu_enum("poselab.load_action", "armature", text="Action", icon="ACTION")
+        loading = ("load_motion", "load_library", "load_starter", "load_action", "play_clip")
+        if not _draw_progress(layout, *(f"poselab.{name}" for name in loading)):
+            layout.operator("poselab.play_clip", text="Play Clip...", icon="PLAY")
         if state.loaded:
             _draw_facts(layout, library_facts(state.loaded))
             layout.operator("poselab.clear_library", icon="TRASH")
-        layout.operator("poselab.play_clip", text="Play Clip...", icon="PLAY")
 
 
 class POSELAB_PT_import(Closed):
@@ -146,7 +153,7 @@ class POSELAB_PT_resample(Closed):
     def draw(self, context: bpy.types.Context) -> None:
         layout, state = self.form(), context.scene.poselab
         state.resampling.draw(layout.column(), *_RESAMPLING)
-        _draw_job_button(layout, "poselab.resample", "STICKY_UVS_DISABLE")
+        _draw_job_button(layout, "resample", "STICKY_UVS_DISABLE")
         if state.resampled:
             _draw_facts(layout, resampling_facts(state.resampled))
 
@@ -206,11 +213,13 @@ class POSELAB_PT_inspect(Closed):
         else:
             row.operator("poselab.show_cluster", text="Show Cluster...", icon="GRID")
         column.operator("poselab.compare_repair", icon="MOD_PHYSICS")
-        if current and not selected.poses.synthesized[current[1]]:
-            source = selected.poses.source_files[selected.poses.source_index[current[1]]]
-            if found := selected.stored.find_source(source):
-                play = column.operator("poselab.play_clip", text="Play Its Clip", icon="PLAY")
-                play.filepath, play.take = found
+        if current and selected.stored.paths:
+            source = selected.poses.source_index[current[1]]
+            found = selected.stored.find_source(selected.poses.source_files[source]) if source >= 0 else None
+            row = column.row(align=True)
+            row.enabled = found is not None
+            play = row.operator("poselab.play_clip", text="Play Its Clip", icon="PLAY")
+            play.filepath, play.take = found or ("", "")
         if state.views:
             layout.operator("poselab.clear_view", icon="X")
 
@@ -258,7 +267,7 @@ class POSELAB_PT_render(Closed):
         column = layout.column()
         column.prop(state, "output")
         column.prop(state, "overwrite")
-        _draw_job_button(layout, "poselab.render", "RENDER_ANIMATION")
+        _draw_job_button(layout, "render", "RENDER_ANIMATION")
         layout.operator("poselab.save_recipe", text="Save Recipe...", icon="FILE_TEXT")
 
 
@@ -275,7 +284,8 @@ class POSELAB_PT_take(Closed):
     def draw(self, context: bpy.types.Context) -> None:
         layout = self.form()
         layout.prop(context.scene.poselab, "frames")
-        layout.operator("poselab.load_take", text="Load Take...", icon="OUTLINER_OB_POINTCLOUD")
+        if not _draw_progress(layout, "poselab.load_take"):
+            layout.operator("poselab.load_take", text="Load Take...", icon="OUTLINER_OB_POINTCLOUD")
 
 
 class POSELAB_PT_take_frames(Closed):
@@ -286,7 +296,6 @@ class POSELAB_PT_take_frames(Closed):
 
 
 CLASSES = (
-    POSELAB_PT_progress,
     POSELAB_PT_body,
     POSELAB_PT_proportions,
     POSELAB_PT_bone_map,

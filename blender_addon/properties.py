@@ -1,5 +1,8 @@
 """What a scene remembers: `scene.poselab`."""
 
+# Blender declares properties as annotations that are calls.
+# mypy: disable-error-code="valid-type"
+
 from typing import Any
 
 import bpy
@@ -13,7 +16,7 @@ from poselab_core.presets import preset_table
 from poselab_core.sampling.settings import ResampleSettings
 from poselab_core.skeleton.joints import JOINT_NAMES
 
-from .adapters.rigs import bone_map, set_bone_map
+from .adapters.rigs import SENSOR, bone_map, set_bone_map
 from .adapters.timeline import refresh, toggle
 from .fields import PATH_OPTIONS, SettingsGroup, enum_items, title
 
@@ -30,8 +33,8 @@ class PoseLabImport(
     SettingsGroup,
     model=ImportSettings,
     overrides={
-        "fps": {"name": "Poses per Second"},
-        "source_fps": {"name": "File Rate", "default": 30},
+        "fps": {"name": "Poses / s"},
+        "source_fps": {"name": "Frames / s", "default": 30},
         "bone_map": _FILE,
     },
 ):
@@ -62,6 +65,16 @@ class PoseLabResample(
     pass
 
 
+def _change_lenses(self: Any, _context: bpy.types.Context) -> None:
+    if lenses := {item.data for item in self.id_data.objects if item.type == "CAMERA" and SENSOR in item.data}:
+        from poselab_core.imaging.camera import sensor_intrinsics
+
+        from .adapters.cameras import set_lens
+
+        for lens in lenses:
+            set_lens(lens, sensor_intrinsics(self.sensor))
+
+
 class PoseLabRender(
     SettingsGroup,
     model=RenderSettings,
@@ -71,6 +84,7 @@ class PoseLabRender(
         "sensor": _SENSORS,
         "noise": ["sensor", "none", *_SENSORS],
     },
+    overrides={"sensor": {"update": _change_lenses}},
 ):
     pass
 

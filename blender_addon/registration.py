@@ -86,6 +86,8 @@ def enable() -> None:
     for hooked, function in hooks:
         hooked.append(function)
         _undo.append(partial(hooked.remove, function))
+    bpy.types.STATUSBAR_HT_header.prepend(panels.draw_status_bar)
+    _undo.append(partial(bpy.types.STATUSBAR_HT_header.remove, panels.draw_status_bar))
     _undo.append(partial(bpy.utils.unregister_cli_command, bpy.utils.register_cli_command("poselab", _run_command)))
     _watch_clicks()
     _undo.append(_stop_and_forget)

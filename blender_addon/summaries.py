@@ -32,8 +32,8 @@ def pose_facts(selected: Selection, row: int) -> Facts:
     else:
         source = poses.source_files[poses.source_index[row]].rpartition("/")[2]
         facts.append(("Source", f"{source} @ {poses.source_frame[row]}"))
-    if poses.cluster[row] >= 0:
-        facts.append(("Cluster", str(poses.cluster[row])))
-    if poses.repair_depth[row] > 0:
-        facts.append(("Depth" if selected.is_rejected else "Repaired", f"{100 * poses.repair_depth[row]:.1f} cm"))
+    # Always the same lines, so that the buttons below hold still while scrubbing.
+    cluster, depth_m = poses.cluster[row], poses.repair_depth[row]
+    facts.append(("Cluster", str(cluster) if cluster >= 0 else "none"))
+    facts.append(("Depth" if selected.is_rejected else "Repaired", f"{100 * depth_m:.1f} cm" if depth_m else "none"))
     return facts

@@ -20,7 +20,7 @@ ROOT = Path(__file__).resolve().parent.parent
 ADDON = ROOT / "blender_addon"
 MANIFEST = "blender_manifest.toml"
 
-BUNDLED = ("filelock", "numba", "openexr", "pillow", "pydantic", "scipy", "tomli-w", "zstandard")
+BUNDLED = ("numba", "openexr", "pillow", "pydantic", "scipy", "tomli-w", "zstandard")
 """What the add-on and its workers import. NumPy is Blender's own."""
 
 

@@ -63,4 +63,5 @@ def add_body(context: bpy.types.Context, name: str, shape: BodyShape, scheme: Pa
     set_bone_map(rig, dict(zip(JOINT_NAMES, names, strict=True)))
     store_character(rig, character)
     paint_labels(skin.data, template_labels(scheme), scheme)
+    context.view_layer.update()
     return rig

@@ -7,6 +7,8 @@ from mathutils import Matrix
 from poselab_core.errors import PoseLabError
 from poselab_core.imaging.camera import Intrinsics, aim_cameras
 
+from .rigs import SENSOR
+
 _FLIP = np.diag([1.0, -1.0, -1.0, 1.0])
 _AIM_HEIGHT_M = 0.9
 """The middle of a standing adult."""
@@ -54,7 +56,7 @@ def add_camera_rig(
     stand.empty_display_type, stand.empty_display_size = "ARROWS", 0.3
     collection.objects.link(stand)
     lens = bpy.data.cameras.new("Depth Camera")
-    lens.display_size = 0.3
+    lens.display_size, lens[SENSOR] = 0.3, True
     set_lens(lens, intrinsics)
     angles = np.radians(headings_deg)
     places = np.stack([distance_m * np.sin(angles), -distance_m * np.cos(angles), np.full(len(angles), height_m)], 1)

@@ -43,7 +43,8 @@ class Job:
 
     running: ClassVar["Job | None"] = None
 
-    def __init__(self) -> None:
+    def __init__(self, operator: str = "") -> None:
+        self.operator = operator
         self.folder = Path(tempfile.mkdtemp(prefix="poselab-"))
         self.status, self.fraction = "Starting", 0.0
         self._process: subprocess.Popen[bytes] | None = None
@@ -64,7 +65,7 @@ class Job:
             "PYTHONPATH": os.pathsep.join(
                 filter(None, [str(_WHEELS), os.environ.get("PYTHONPATH"), str(_ADDON.parent)])
             ),
-            # A Blender that saw the artist's own folder would tidy away the wheels of extensions that it has not enabled.
+            # In the artist's own folder, a Blender with no extension enabled might tidy their wheels away.
             "BLENDER_USER_RESOURCES": str(self.folder),
         }
         environment.pop("BLENDER_USER_EXTENSIONS", None)

@@ -23,7 +23,7 @@ def expose_preview(scene: bpy.types.Scene, settings: RenderSettings) -> DenseIma
     actor, is_scene = Actor(scene.poselab.rig, settings.parts), scene.poselab.subject == "SCENE"
     cameras, intrinsics = scene_cameras(scene) if is_scene else [], sensor_intrinsics(settings.sensor)
     if cameras:
-        view = actor.view_through(scene.camera if scene.camera in cameras else cameras[0])
+        view = actor.view_through(scene.camera if scene.camera in cameras else cameras[len(cameras) // 2])
         intrinsics = scene_intrinsics(scene, intrinsics)
     else:
         points = read_points(actor.rig, actor.character)

@@ -13,6 +13,8 @@ SHAPE = "poselab_shape"
 BONE_MAP = "poselab_bones"
 BINDING = "poselab_binding"
 MUTED = "poselab_muted"
+SENSOR = "poselab_sensor"
+"""Marks the lens of a camera rig."""
 
 NO_JOINT = -1
 
@@ -86,8 +88,9 @@ def scene_characters(scene: bpy.types.Scene) -> list[bpy.types.Object]:
 
 
 def scene_cameras(scene: bpy.types.Scene) -> list[bpy.types.Object]:
-    cameras = (item for item in scene.objects if item.type == "CAMERA" and is_rendered(item))
-    return sorted(cameras, key=lambda camera: camera.name)
+    """Those of PoseLab's camera rigs or, without any, all that are visible."""
+    cameras = [item for item in scene.objects if item.type == "CAMERA" and is_rendered(item)]
+    return sorted([camera for camera in cameras if SENSOR in camera.data] or cameras, key=lambda camera: camera.name)
 
 
 def mute_constraints(rig: bpy.types.Object) -> None:

@@ -37,13 +37,14 @@ def _select(stored: Stored, origin: str, types: frozenset[str], cluster: int | N
         passes &= np.frombuffer(excluded, np.bool_)
     elif origin == "REPAIRED":
         rows = np.flatnonzero(passes & (poses.repair_depth > 0))
-        # Those that can be compared with their unrepaired selves come first.
-        return Selection(stored, poses, rows[np.argsort(~np.isin(rows, list(stored.before_repair)), kind="stable")])
+        # Those that can be compared with their unrepaired selves come first, the deepest ahead.
+        order = np.lexsort((-poses.repair_depth[rows], ~np.isin(rows, list(stored.before_repair))))
+        return Selection(stored, poses, rows[order])
     return Selection(stored, poses, np.flatnonzero(passes))
 
 
 def selection(scene: bpy.types.Scene) -> Selection | None:
-    """None without a library. It is worked out only when a filter changes, so scrubbing takes no longer in a large one."""
+    """None without a library. It is worked out when a filter changes, so scrubbing is as quick in a large one."""
     block, filters = shown_block(scene), scene.poselab
     if block is None:
         return None

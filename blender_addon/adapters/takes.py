@@ -11,6 +11,8 @@ from .meshes import new_mesh, node_material
 from .posing import bake_action
 
 _FRAME = "frame"
+_TIE_BREAK = 0.013
+"""Keeps a time midway between two recorded frames from showing both."""
 _POINT_RADIUS_M = 0.006
 _CLOUD_COLOR = (0.25, 0.6, 1.0, 1.0)
 
@@ -34,17 +36,17 @@ def _current_frame_only(first_frame: float, step: float) -> bpy.types.NodeTree:
     tree = bpy.data.node_groups.new("Points of This Frame", "GeometryNodeTree")
     for direction in ("INPUT", "OUTPUT"):
         tree.interface.new_socket("Geometry", in_out=direction, socket_type="NodeSocketGeometry")
-    kinds = ("GeometryNodeInputSceneTime", "ShaderNodeMath", "GeometryNodeInputNamedAttribute", "ShaderNodeMath")
-    kinds += ("NodeGroupInput", "GeometryNodeMeshToPoints", "GeometryNodeSetMaterial", "NodeGroupOutput")
+    kinds = ["GeometryNodeInputSceneTime", "ShaderNodeMath", "GeometryNodeInputNamedAttribute", "ShaderNodeMath"]
+    kinds += ["NodeGroupInput", "GeometryNodeMeshToPoints", "GeometryNodeSetMaterial", "NodeGroupOutput"]
     time, recorded, attribute, matches, source, points, colored, result = nodes = [
         tree.nodes.new(kind) for kind in kinds
     ]
     for index, node in enumerate(nodes):
         node.location.x = 200 * index
     recorded.operation, matches.operation = "MULTIPLY_ADD", "COMPARE"
-    recorded.inputs[1].default_value, recorded.inputs[2].default_value = 1 / step, -first_frame / step
+    recorded.inputs[1].default_value, recorded.inputs[2].default_value = 1 / step, _TIE_BREAK - first_frame / step
     attribute.inputs["Name"].default_value = _FRAME
-    matches.inputs[2].default_value = 0.4999
+    matches.inputs[2].default_value = 0.5
     points.inputs["Radius"].default_value = _POINT_RADIUS_M
     material = colored.inputs["Material"].default_value = node_material("Point Cloud")
     material.diffuse_color = _CLOUD_COLOR

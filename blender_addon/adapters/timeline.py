@@ -43,7 +43,8 @@ def refresh(scene: bpy.types.Scene) -> None:
     last = max(len(selected.rows), 1)
     if (scene.use_preview_range, scene.frame_preview_start, scene.frame_preview_end) != (True, 1, last):
         scene.use_preview_range, scene.frame_preview_start, scene.frame_preview_end = True, 1, last
-        frame_timelines()
+        if last > 1:
+            frame_timelines()
     if not 1 <= scene.frame_current <= last:
         scene.frame_current = 1
     show_current_pose(scene)
@@ -70,5 +71,6 @@ def go_to_row(scene: bpy.types.Scene, row: int, rejected: bool = False) -> None:
         state.origin, state.types, state.use_cluster = "REJECTED" if rejected else "ALL", {"1", "2", "3"}, False
         selected = selection(scene)
     if selected is not None and row in selected.rows:
-        state.browsing = True
+        if not state.browsing:
+            state.browsing = True
         scene.frame_set(int(np.flatnonzero(selected.rows == row)[0]) + 1)

@@ -21,7 +21,7 @@ def frame_objects(
 ) -> None:
     """Look from the front at objects and a point, centred in the part of the viewport that the sidebar leaves free."""
     area = _viewport(context)
-    if area is None:
+    if area is None or not objects:
         return
     context.view_layer.update()
     boxes = [
@@ -34,7 +34,7 @@ def frame_objects(
     covered = widths["UI"] - widths["TOOLS"]
     # The viewport's lens is for a 72 mm sensor along the longer side.
     focal_px = area.spaces.active.lens / 72 * max(area.width, area.height)
-    metres_per_px = 1.25 * max(width / max(area.width - widths["UI"] - widths["TOOLS"], 100), height / area.height)
+    metres_per_px = 1.15 * max(width / max(area.width - widths["UI"] - widths["TOOLS"], 100), height / area.height)
     view = area.spaces.active.region_3d
     view.view_perspective = "PERSP"
     view.view_rotation = Euler(np.radians([tilt_deg, 0, 0])).to_quaternion()
@@ -57,7 +57,9 @@ def show_image(context: bpy.types.Context, image: bpy.types.Image) -> None:
     editor.tag_redraw()
 
 
-def redraw_sidebars() -> None:
+def redraw_progress() -> None:
+    # The status bar is not among a screen's areas; setting its text is what redraws it.
+    bpy.context.workspace.status_text_set_internal(None)
     for window in bpy.context.window_manager.windows:
         for area in (area for area in window.screen.areas if area.type == "VIEW_3D"):
             for region in (region for region in area.regions if region.type == "UI"):

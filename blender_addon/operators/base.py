@@ -4,19 +4,20 @@ Operators import the adapters that need numba inside their methods, which keeps 
 """
 
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 import bpy
 
 from poselab_core.errors import PoseLabError
-from poselab_core.pipeline.worker import is_compiled
+from poselab_core.pipeline.worker import is_compiled, unexpected
 
 from ..adapters.jobs import Job
 from ..adapters.libraries import excluded_in, shown_block
 from ..adapters.rigs import is_bound
 from ..adapters.selection import current_pose, selection
-from ..adapters.viewport import redraw_sidebars
+from ..adapters.viewport import redraw_progress
 
 Need = Callable[[bpy.types.Context], str | None]
 """Says why an operator cannot run now, or None if it can."""
@@ -89,6 +90,10 @@ class Operator(bpy.types.Operator):
         except PoseLabError as error:
             self.report({"ERROR"}, str(error).replace("--overwrite", "Overwrite"))
             return False
+        except Exception as error:
+            traceback.print_exc()
+            self.report({"ERROR"}, unexpected(error))
+            return False
         return True
 
 
@@ -110,7 +115,8 @@ class JobOperator(Operator):
         if reason := no_job(context):
             self.report({"ERROR"}, reason)
             return {"CANCELLED"}
-        self._job, self._scene_id, self._timer = Job(), context.scene.session_uid, None
+        self._job, self._scene_id = Job(type(self).bl_idname), context.scene.session_uid
+        self._shown: tuple[str, float] | None = None
         outcome = {"CANCELLED"}
         try:
             if not self.attempt(lambda: self.begin(context, self._job)):
@@ -132,10 +138,12 @@ class JobOperator(Operator):
             self._job.stop()
         elif event.type != "TIMER":
             return {"PASS_THROUGH"}
-        redraw_sidebars()
         if not self._job.has_ended():
-            context.workspace.status_text_set(f"PoseLab: {self._job.status}, {self._job.fraction:.0%}. Esc stops it")
+            if (shown := (self._job.status, round(self._job.fraction, 2))) != self._shown:
+                self._shown = shown
+                redraw_progress()
             return {"PASS_THROUGH"}
+        redraw_progress()
         try:
             return self._conclude(context)
         finally:
@@ -143,8 +151,6 @@ class JobOperator(Operator):
 
     def cancel(self, context: bpy.types.Context) -> None:
         context.window_manager.event_timer_remove(self._timer)
-        if context.workspace:
-            context.workspace.status_text_set(None)
         self._job.close()
 
     def _conclude(self, context: bpy.types.Context) -> set[str]:

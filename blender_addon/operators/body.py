@@ -1,5 +1,8 @@
 """Adding a body, or taking on the artist's own character."""
 
+# Blender declares properties as annotations that are calls.
+# mypy: disable-error-code="valid-type"
+
 from functools import cache
 from typing import Any
 
@@ -86,6 +89,7 @@ class POSELAB_OT_use_character(Operator):
                 self.report({"WARNING"}, f"Fill in the Bone Map, then Update Character: {error}")
                 return
         _bind(self, context)
+        frame_objects(context, skin_objects(rig))
 
 
 class POSELAB_OT_update_character(Operator):

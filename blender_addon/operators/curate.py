@@ -1,5 +1,8 @@
 """Leaving poses out, mending and adding them, and saving the result."""
 
+# Blender declares properties as annotations that are calls.
+# mypy: disable-error-code="valid-type"
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar

@@ -1,5 +1,8 @@
 """Getting poses in, and resampling them."""
 
+# Blender declares properties as annotations that are calls.
+# mypy: disable-error-code="valid-type"
+
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -14,14 +17,16 @@ from poselab_core.poses.library import save_library
 from ..adapters.jobs import Job
 from ..adapters.libraries import Stored, append, curated, discard, excluded_in, put, read_files, stored_in
 from ..adapters.picking import clear_views
-from ..adapters.timeline import refresh
-from .base import JobOperator, KernelOperator, Operator, counted, no_job
+from ..adapters.timeline import go_to_row, refresh
+from .base import JobOperator, KernelOperator, Need, Operator, counted, no_job
 
 MOTION_PATTERNS = "*.bvh;*.amc;*.fbx;*.glb;*.gltf;*.vrm"
 
 
 class FileBrowsing:
     """Asks for a path first, unless one was given."""
+
+    filename: StringProperty(subtype="FILE_NAME", options={"HIDDEN", "SKIP_SAVE"})
 
     def invoke(self: Any, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
         if any(
@@ -30,6 +35,8 @@ class FileBrowsing:
             if hasattr(self, name)
         ):
             return self.execute(context)
+        # Left unset, the browser offers the name of the .blend.
+        self.filename = ""
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
@@ -41,7 +48,9 @@ def absolute(path: str) -> str:
 def _take_in(operator: Operator, context: bpy.types.Context, stored: Stored) -> None:
     state = context.scene.poselab
     append(context.scene, "loaded", stored)
-    state.library, state.browsing = "loaded", True
+    state.library = "loaded"
+    go_to_row(context.scene, len(excluded_in(state.loaded)) - len(stored.poses))
+    refresh(context.scene)
     skipped = stored.poses.made_by.get("summary", {}).get("skipped", [])
     for each in skipped:
         operator.report({"WARNING"}, f"Skipped {each['file']}: {each['cause']}")
@@ -53,7 +62,7 @@ def _take_in(operator: Operator, context: bpy.types.Context, stored: Stored) -> 
 
 
 class _Loading(JobOperator):
-    needs = (no_job,)
+    needs: ClassVar[tuple[Need, ...]] = (no_job,)
 
     def end(self, context: bpy.types.Context, job: Job) -> None:
         _take_in(self, context, replace(read_files(job.folder / POSES), paths=self.result or {}))
@@ -173,7 +182,7 @@ class POSELAB_OT_resample(JobOperator):
         state, stored = context.scene.poselab, replace(read_files(job.folder / POSES), paths=self._paths)
         clear_views(context.scene)
         put(context.scene, "resampled", stored)
-        state.library, state.use_cluster, state.browsing = "resampled", False, True
+        state.library, state.origin, state.use_cluster, state.browsing = "resampled", "ALL", False, True
         refresh(context.scene)
         self.report({"INFO"}, f"Resampled to {counted(len(stored.poses), 'pose')}")
 

@@ -1,5 +1,8 @@
 """Cameras, the preview, the dataset and the recipe."""
 
+# Blender declares properties as annotations that are calls.
+# mypy: disable-error-code="valid-type"
+
 from pathlib import Path
 from typing import ClassVar
 
@@ -106,7 +109,7 @@ class POSELAB_OT_render(JobOperator):
 
 
 class POSELAB_OT_save_recipe(Operator, ExportHelper):
-    """Save a recipe with which `poselab run` renders the same dataset. The poses, and the scene if used, go beside it"""
+    """Save a recipe with which `poselab run` renders the same dataset. Its poses and scene go beside it"""
 
     bl_idname, bl_label = "poselab.save_recipe", "Save Recipe"
     bl_options: ClassVar[set[str]] = set()

@@ -1,5 +1,8 @@
 """Playing motion on the body: a clip at its full rate, or poses that were fitted to a recording."""
 
+# Blender declares properties as annotations that are calls.
+# mypy: disable-error-code="valid-type"
+
 import math
 from pathlib import Path
 

@@ -1,5 +1,8 @@
 """Looking at many poses at once: a gallery, or a cluster."""
 
+# Blender declares properties as annotations that are calls.
+# mypy: disable-error-code="valid-type"
+
 from typing import Any
 
 import bpy
@@ -65,7 +68,7 @@ def _list_clusters(_: Any, context: bpy.types.Context) -> list[tuple[str, str, s
 
 
 class POSELAB_OT_show_cluster(KernelOperator):
-    """Show a cluster's cells and samples in its PCA space, captured grey and synthesized yellow. Click one to go to it"""
+    """Show a cluster's cells and samples in PCA space, captured grey and synthesized yellow. Click to go to one"""
 
     bl_idname, bl_label = "poselab.show_cluster", "Show Cluster"
     bl_property = "cluster"

@@ -19,12 +19,14 @@ from poselab_core.imaging.camera import unproject
 from poselab_core.mocap.bvh_writer import write_bvh
 from poselab_core.mocap.clips import retarget_clip
 from poselab_core.mocap.files import SceneReader, blaming, read_motions
+from poselab_core.mocap.placement import upright_rotation
 from poselab_core.mocap.settings import ImportSettings
 from poselab_core.poses.building import build_library, heading_rad
 from poselab_core.poses.library import load_library, save_library
 from poselab_core.progress import Progress, silent
 from poselab_core.settings import suggestion
-from poselab_core.skeleton.rotations import about, compose, unit
+from poselab_core.skeleton.joints import JOINT_NAMES
+from poselab_core.skeleton.rotations import about, apply, compose, unit
 
 _UP = np.array([0.0, 0.0, 1.0])
 _SURVEY_FRAMES = 5
@@ -122,9 +124,16 @@ def load_take(
     wanted = [motion for motion in motions if name in ("", motion.take)]
     if not wanted:
         raise FileError(path, f"has no take '{name}'; {suggestion(name, [motion.take for motion in motions])}")
+    motion = max(wanted, key=lambda motion: motion.frame_count)
     with blaming(path):
-        clip = retarget_clip(max(wanted, key=lambda motion: motion.frame_count), settings)
-    return Take(clip.rotations, clip.root_positions, clip.fps, np.arange(len(clip.rotations)))
+        clip = retarget_clip(motion, settings)
+    frames = np.arange(len(clip.rotations))
+    if Path(path).suffix.lower() == ".bvh" and set(motion.skeleton.names) >= set(JOINT_NAMES):
+        # Retargeting stands a clip on the ground, which would lift one of our own out of its point clouds.
+        frames += motion.frame_count - len(frames)
+        pelvis_cm = motion.read(frames).positions[:, motion.skeleton.names.index("pelvis")]
+        return Take(clip.rotations, apply(upright_rotation("y"), pelvis_cm) / 100, clip.fps, frames)
+    return Take(clip.rotations, clip.root_positions, clip.fps, frames)
 
 
 def point_clouds(recording: Recording, take: Take, progress: Progress = silent) -> tuple[np.ndarray, np.ndarray]:

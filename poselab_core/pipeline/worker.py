@@ -155,6 +155,11 @@ TASKS: dict[str, Task] = {
 }
 
 
+def unexpected(error: Exception) -> str:
+    """What to show for a bug, once its traceback has gone to standard error."""
+    return f"PoseLab failed unexpectedly ({type(error).__name__}: {error}); the console has the details"
+
+
 def serve(folder: Path, tasks: Mapping[str, Task]) -> None:
     """Carry out the folder's request. Every failure becomes an event; a bug's traceback goes to standard error."""
     request = json.loads((folder / REQUEST).read_bytes())
@@ -178,7 +183,7 @@ def serve(folder: Path, tasks: Mapping[str, Task]) -> None:
             emit(error=str(error))
         except Exception as error:
             traceback.print_exc()
-            emit(error=f"PoseLab failed unexpectedly ({type(error).__name__}: {error}); the console has the details")
+            emit(error=unexpected(error))
 
 
 if __name__ == "__main__":
