@@ -80,7 +80,7 @@ def download_cmu(
     if not site.startswith(("https://", "http://")):
         raise PoseLabError(f"site: '{site}' must start with https:// or http://")
     site = site.rstrip("/")
-    listings = {}
+    listings: dict[int, list[str]] = {}
     for subject in subjects:
         progress("Listing subjects", len(listings), len(subjects))
         listings[subject] = _list_subject(site, subject, folder)

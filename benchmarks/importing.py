@@ -15,6 +15,7 @@ from pathlib import Path
 
 import bpy
 
+from poselab_core.mocap import bvh
 from poselab_core.mocap.importing import find_motion_files, import_motion
 from poselab_core.mocap.settings import ImportSettings
 
@@ -36,11 +37,13 @@ def compare(folder: Path, files: int, fps: float) -> dict[str, float]:
     paths = [path for path in find_motion_files(folder) if path.suffix.lower() == ".bvh"]
     paths = paths[:: -(-len(paths) // files)]
     settings = ImportSettings(fps=fps)
-    import_motion(paths[:1], settings, workers=1)
+
     blender_seconds(paths[:1])
     with tempfile.TemporaryDirectory() as copies:
         for number, path in enumerate(paths):
             shutil.copy(path, Path(copies, f"{number}.bvh"))
+        import_motion(copies, settings, workers=1)
+        bvh._parse_hierarchy.cache_clear()  # kernels stay loaded, but every skeleton is new again
         start = time.process_time()
         poses = len(import_motion(copies, settings, workers=1))
         poselab_s = time.process_time() - start

@@ -12,7 +12,14 @@ from poselab_core.mocap.asf import AcclaimSkeleton
 from poselab_core.mocap.channels import pose_channels
 from poselab_core.mocap.scanning import is_digit, line_starts, next_line, scan_numbers, word_end
 from poselab_core.mocap.settings import MAX_FPS
-from poselab_core.mocap.source import MAX_FRAMES, MAX_HEADER_BYTES, MotionError, SourceMotion, SourcePoses
+from poselab_core.mocap.source import (
+    MAX_FRAMES,
+    MAX_HEADER_BYTES,
+    MotionError,
+    SourceMotion,
+    SourcePoses,
+    check_frame_count,
+)
 
 USUAL_FPS = 120.0
 """The format has no rate of its own; this is that of the CMU and HDM05 databases."""
@@ -73,6 +80,7 @@ def parse_amc(content: bytes, asf: AcclaimSkeleton) -> SourceMotion:
     starts = line_starts(text, 0, MAX_FRAMES + 1, True)
     if not len(starts):
         raise MotionError("is not an AMC file, or is cut off: it has no frames")
+    check_frame_count(len(starts))
     header = content[: min(starts[0], MAX_HEADER_BYTES)].upper()
     unit_rad = 1.0 if b":RADIANS" in header else math.pi / 180 if b":DEGREES" in header else asf.unit_rad
     keys = np.array([_name_key(np.frombuffer(name.encode(), np.uint8), 0, len(name.encode())) for name in asf.columns])

@@ -8,12 +8,12 @@ import numpy as np
 
 from poselab_core.body.shapes import reference_body
 from poselab_core.body.skinning import pose_body
-from poselab_core.mocap.calibration import Calibration, calibrate
+from poselab_core.mocap.calibration import Calibration, calibrate, standing_frame
 from poselab_core.mocap.flight import body_heights, find_clearance
 from poselab_core.mocap.hands import lay_hands
 from poselab_core.mocap.mending import mend_poses
 from poselab_core.mocap.placement import AXES, find_up_axis, metres_per_unit, upright_rotation
-from poselab_core.mocap.recognition import Rig, load_bone_map, recognise_rig
+from poselab_core.mocap.recognition import Rig, check_posture, load_bone_map, recognise_rig
 from poselab_core.mocap.retargeting import retarget
 from poselab_core.mocap.screening import Fault, count_added_frames, screen_frames, sound_frames
 from poselab_core.mocap.settings import ImportSettings
@@ -99,6 +99,8 @@ def survey_take(motion: SourceMotion, settings: ImportSettings, bone_map: BoneMa
     if not len(poses.turns):
         raise MotionError("has gaps (NaN) all through its frames")
     up_axis = motion.up_axis or find_up_axis(rig, poses) if settings.up_axis == "auto" else settings.up_axis
+    if standing_frame(rig) is None:
+        check_posture(rig, poses.positions, AXES[up_axis])
     floor_m = float(body_heights(rig, poses, AXES[up_axis] * scale_m)[0].min())
     return Take(motion, rig, calibrate(rig, poses), fps, up_axis, scale_m, first, floor_m)
 

@@ -29,6 +29,11 @@ _MAX_DISPROPORTION = 2.2
 _MAX_LIMB_BONES = 8
 """From shoulder to wrist, split and twist bones included."""
 _MAX_LIMB_ENDS = 100
+_LEVEL_SINE = 0.6
+_FOUR_LEGS = (
+    "is not a humanoid: it stands on four legs, so there are no left_shoulder, left_elbow, left_wrist, "
+    "right_shoulder, right_elbow and right_wrist"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +47,7 @@ class Rig:
     """Every joint from the pelvis to the chest."""
     neck: tuple[int, ...]
     """Every joint between the chest and the head."""
+    has_tail: bool
 
     def bone_names(self) -> dict[str, str]:
         """The source's name for each of our joints that it has; a bone map in itself."""
@@ -244,7 +250,8 @@ def _complete_trunk(tree: _Tree, joints: dict[str, int]) -> Rig:
         between = [joint for joint in tree.path(chest, joints[f"{side}_shoulder"])[:-1] if joint not in neck]
         if between := [joint for joint in between if bones[joint].words]:
             joints.setdefault(f"{side}_collar", between[0])
-    return Rig(skeleton, joints, tuple(spine), tuple(neck))
+    has_tail = any(word in vocabulary("other")["tail_words"] for bone in bones for word in bone.words)
+    return Rig(skeleton, joints, tuple(spine), tuple(neck), has_tail)
 
 
 def _check_shape(rig: Rig) -> None:
@@ -263,10 +270,15 @@ def _check_shape(rig: Rig) -> None:
         skeleton.rest[rig.both(joint)].mean(axis=0) for joint in ("hip", "ankle", "shoulder", "wrist")
     )
     down, leg = unit(ankles - hips), rig.limb_length("leg")
-    trunk_is_level = abs(unit(shoulders - hips) @ down) < 0.6
+    trunk_is_level = abs(unit(shoulders - hips) @ down) < _LEVEL_SINE
     arms_are_legs = unit(wrists - shoulders) @ down > 0.8 and abs((wrists - ankles) @ down) < 0.5 * leg
     if trunk_is_level and arms_are_legs:
-        raise MotionError(
-            "is not a humanoid: it stands on four legs, so there are no left_shoulder, left_elbow, left_wrist, "
-            "right_shoulder, right_elbow and right_wrist"
-        )
+        raise MotionError(_FOUR_LEGS)
+
+
+def check_posture(rig: Rig, positions: np.ndarray, up: np.ndarray) -> None:
+    """Refuse an animal whose rest pose hid it: it has a tail, and its trunk is level in all these frames (F, J, 3)."""
+    if rig.has_tail:
+        trunk = unit((positions[:, rig.both("shoulder")] - positions[:, rig.both("hip")]).mean(axis=1))
+        if np.abs(trunk @ up).max() < _LEVEL_SINE:
+            raise MotionError(_FOUR_LEGS)

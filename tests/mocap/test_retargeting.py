@@ -88,6 +88,14 @@ def test_a_rest_pose_that_is_a_heap_is_not_trusted(imported, tmp_path):
     assert errors.max() < 25
 
 
+def test_an_animal_whose_rest_pose_is_a_heap_is_refused(imported):
+    animal = standing()
+    animal.local = {"lower_back": turn(x=90), "left_shoulder": turn(z=-90), "right_shoulder": turn(z=90)}
+    text = bvh_text(animal, rest=Rotation.random(25, 0))
+    with pytest.raises(FileError, match="four legs"):
+        imported(text.replace("JOINT Spine", "JOINT Tail1\n{ OFFSET 0 0 -9 }\nJOINT Spine", 1))
+
+
 def test_a_neutral_stance_is_our_neutral_stance(imported):
     rotations = imported(bvh_text(standing(), rest=rest_pose(45, 20))).rotations
     np.testing.assert_allclose(np.delete(rotations, [7, 14], axis=1)[..., 0], 1, atol=1e-5)
