@@ -174,7 +174,8 @@ def training(bench: Bench) -> Iterator[Row]:
     scores = evaluate(Estimator(load_model(bench.scratch / "timed.npz"), "offsets"), Dataset(bench.benchmark))
     within = " / ".join(f"{100 * each['within_10cm']:.1f}" for each in scores["by_type"].values())
     size = (bench.scratch / "timed.npz").stat().st_size / 1e6
-    outcome = f"{render.seconds + train.seconds:.0f} s, {train.peak_gb:.1f} GB; {size:.0f} MB model; `offsets` scores {within}"
+    elapsed = render.seconds + train.seconds
+    outcome = f"{elapsed:.0f} s, {train.peak_gb:.1f} GB; {size:.0f} MB model; `offsets` scores {within}"
     yield Row("Render 61,000 images and train 3 trees, commands", outcome, "Yang et al. 244 core-hours (published)")
 
 
@@ -211,7 +212,7 @@ def memory(bench: Bench) -> Iterator[Row]:
         )
         used = min(load_model(bench.scratch / "timed.npz").made_by["images_by_tree"])
         yield Row(
-            f"Train `quick` on {images:,} images within 4 GB, command",
+            f"Train `quick` on {images:,} images in 4 GB",
             f"{cost.seconds:.0f} s, {cost.peak_gb:.2f} GB, {used:,} images a tree",
         )
 

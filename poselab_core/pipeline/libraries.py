@@ -68,6 +68,13 @@ def import_to_file(
     return _save(library, job, output, overwrite)
 
 
+def resample(
+    library: PoseLibrary, settings: ResampleSettings, *, workers: int | None = None, progress: Progress = silent
+) -> PoseLibrary:
+    """Resample in memory, with the failure round if the settings ask for one."""
+    return resample_in_rounds(library, settings, progress=progress, workers=workers)[0]
+
+
 def resample_to_file(
     library: PoseLibrary,
     output: Path,
