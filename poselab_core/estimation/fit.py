@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poselab_core.estimation.fit_descent import Problem
+from poselab_core.estimation.fit_descent import Hypotheses, Problem
 from poselab_core.estimation.fit_model import (
     LOG_SCALE,
-    PARAMETER_COUNT,
     empty_posture,
     fit_model,
     pose_bones,
@@ -27,13 +26,15 @@ class FittedPose(NamedTuple):
     rotations: np.ndarray
     """(20, 4) float32; the pelvis's turns the T-pose into camera space."""
     pelvis_m: np.ndarray
-    """(3,)"""
+    """(3,) in camera space."""
     scale: float
+    """Of the whole skeleton, relative to the reference body."""
     points: np.ndarray
     """(25, 3) float32 joints and landmarks in camera metres."""
     confidence: np.ndarray
-    """(25,) from 0 to 1."""
+    """(25,) the chance that each is within 10 cm."""
     cost: float
+    """What the fit minimised; about 50 for a person whom it explains well."""
     state: np.ndarray
     """All parameters (see `fit_model`), from which the next frame's fit can start."""
 
@@ -42,7 +43,9 @@ def fit_body(evidence: Evidence, prior: PosePrior, start: FittedPose | None = No
     """The pose that best explains a frame, or None if no pose does. `start` is the previous frame's, for tracking."""
     model, posture = fit_model(), empty_posture()
     problem = Problem(model, prior, observe(evidence, model))
-    found = search(problem, start.state[None], start.cost) if start else search(problem, np.empty((0, PARAMETER_COUNT)))
+    found = search(
+        problem, Hypotheses(start.state[None], np.array([start.cost]), start.points[None]) if start else None
+    )
     state, points = found.states[0], found.points[0].astype(np.float32)
     pose_bones(model.shapes.offsets, state, posture)
     pose_spots(model, state, posture)

@@ -35,7 +35,7 @@ class Signs(NamedTuple):
     """Of the whole body."""
 
 
-_SIGN_WEIGHTS, _BIAS = np.array([8.3, 4.5, 1.0, -3.0]), 2.6
+_SIGN_WEIGHTS, _BIAS = np.array([8.4, 4.2, 1.1, -3.2]), 3.0
 """Logistic regression of being within 10 cm on the `Signs`, over the validation poses."""
 
 

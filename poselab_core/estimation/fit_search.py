@@ -1,12 +1,13 @@
 """The search for the cost's lowest minimum. The weights were tuned on the validation set and on real frames."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from poselab_core.estimation.fit_assembly import assemble
 from poselab_core.estimation.fit_descent import Hypotheses, Problem, Stage, descend
 from poselab_core.estimation.fit_jumps import other_limbs, swap_limbs
 from poselab_core.estimation.fit_limbs import LIMB_ROOTS, LimbRating
-from poselab_core.estimation.fit_starts import example_starts, lowest
+from poselab_core.estimation.fit_starts import example_starts, lowest, turn_states
 from poselab_core.estimation.fit_trunks import find_trunks
 
 FINE = Stage(
@@ -61,10 +62,14 @@ _MOST_HANDICAP = 6.0
 
 _DOUBTFUL_COST, _DOUBTFUL_MISFIT = 80.0, 29.0
 """A body above both is probably wrong as a whole: the forest disagrees with it, and so does the image."""
+_HOPELESS_MISFIT = 120.0
+"""Even a wrong body explains a person better than this."""
 _ATTEMPTS = 3
 _TRUNKS, _ASSEMBLED = 64, 12
 _JUMP_GAIN = 25.0
 """Limb jumps seldom lower a cost by more."""
+_FOLLOWING_M = 0.15
+"""A body whose points moved less than this, on average, continues the last frame's."""
 _COST_JITTER = 3.0
 """By how much a still person's cost changes between frames."""
 
@@ -96,10 +101,12 @@ def _with_jumps(problem: Problem, found: Hypotheses) -> Hypotheses:
     return found
 
 
-def _from_votes(problem: Problem, tracked: np.ndarray) -> Hypotheses:
-    starts = np.vstack([example_starts(problem.prior, problem.seen, _EXAMPLE_STARTS), tracked])
+def _from_votes(problem: Problem, previous: Hypotheses | None) -> Hypotheses:
+    # Turning by nothing shortens the pelvis's rotation vector, which a cartwheel would wind up to its singularity.
+    tracked = [turn_states(previous.states, Rotation.identity())] if previous else []
+    starts = np.vstack([example_starts(problem.prior, problem.seen, _EXAMPLE_STARTS), *tracked])
     promising = _best(2, descend(problem, _COARSE, starts, 4)).states
-    return descend(problem, FINE, np.vstack([promising, tracked]), 3)
+    return descend(problem, FINE, np.vstack([promising, *tracked]), 3)
 
 
 def _from_trunks(problem: Problem, attempt: int) -> Hypotheses:
@@ -109,13 +116,15 @@ def _from_trunks(problem: Problem, attempt: int) -> Hypotheses:
     return descend(problem, FINE, descend(problem, _UNAIDED, states, 4).states, 2)
 
 
-def search(problem: Problem, tracked: np.ndarray, tracked_cost: float = 0.0) -> Hypotheses:
-    """Every hypothesis that was judged, the best first. `tracked` (0 or 1, P) is the previous frame's state."""
-    found = _with_jumps(problem, _from_votes(problem, tracked))
-    # While tracking, searching afresh at every frame would not explain away a chair or a coat, and would drop frames.
-    for attempt in range(1 if len(tracked) else _ATTEMPTS):
-        accepted = found.costs[0] < max(_DOUBTFUL_COST, tracked_cost + _COST_JITTER)
-        if accepted or misfit(problem, found.states[0]) < _DOUBTFUL_MISFIT:
+def search(problem: Problem, previous: Hypotheses | None) -> Hypotheses:
+    """Every hypothesis that was judged, the best first. `previous` holds the last frame's winner."""
+    attempts, doubtful_cost = _ATTEMPTS, _DOUBTFUL_COST
+    found = _with_jumps(problem, _from_votes(problem, previous))
+    if previous and np.linalg.norm(found.points[0] - previous.points[0], axis=1).mean() < _FOLLOWING_M:
+        # Searching afresh at every frame would not explain away a chair or a coat, and would drop frames.
+        attempts, doubtful_cost = 1, max(_DOUBTFUL_COST, previous.costs[0] + _COST_JITTER)
+    for attempt in range(attempts):
+        if found.costs[0] < doubtful_cost or not _DOUBTFUL_MISFIT < misfit(problem, found.states[0]) < _HOPELESS_MISFIT:
             break
         rivals = _from_trunks(problem, attempt)
         promising = len(rivals.costs) and rivals.costs.min() < found.costs[0] + _JUMP_GAIN

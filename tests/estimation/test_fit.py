@@ -142,6 +142,14 @@ def test_tracking_holds_the_pose_when_the_forest_is_lost(scene, evidence, prior,
     assert (errors_m(tracked, scene[1].joints) < 0.1)[scene[1].visible].mean() > 0.97
 
 
+def test_tracking_unwinds_a_full_turn(evidence, prior, fits):
+    wound = fits[0].state.copy()
+    wound[3:6] *= 1 + 2 * np.pi / np.linalg.norm(wound[3:6])
+    tracked = fit_body(evidence[0], prior, fits[0]._replace(state=wound))
+    assert np.linalg.norm(tracked.state[3:6]) < 4
+    assert np.abs(tracked.points - fits[0].points).max() < 0.05
+
+
 def test_a_stale_start_is_dropped(scene, evidence, prior, fits):
     tracked = [fit_body(frame, prior, start) for frame, start in zip(evidence[:20], fits[1:], strict=False)]
     assert (errors_m(tracked, scene[1].joints[:20]) < 0.1)[scene[1].visible[:20]].mean() > 0.98
