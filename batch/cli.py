@@ -41,11 +41,23 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
-    # A scheduler's polite kill then unwinds as Ctrl-C does, and half-written files are removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    received = []
+
+    def stop(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    # A scheduler's polite kill unwinds as Ctrl-C does, so that half-written files are removed.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
     try:
         build_app()(prog_name="poselab")
     except PoseLabError as error:
         sys.exit(f"poselab: {error}")
     except OSError as error:
         sys.exit(f"poselab: {error.filename}: {error.strerror}" if error.filename else f"poselab: {error}")
+    except Exception:
+        # An interrupt that lands inside a kernel's call comes out as some other error.
+        if not received:
+            raise
+        sys.exit(130)
