@@ -41,6 +41,7 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     received = []
 
     def stop(number: int, frame: object) -> None:

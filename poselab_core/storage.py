@@ -7,7 +7,9 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from lzma import LZMAError
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 from uuid import uuid4
 
@@ -19,6 +21,9 @@ MAX_UNPACKED_BYTES = 1500 * 2**20
 """Above a library of two million poses, and several times the largest preset's model."""
 
 PARTIAL_SUFFIX = ".poselab-partial"
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, LZMAError, TokenError, ValueError, EOFError, RuntimeError, MemoryError)
+"""What zipfile and NumPy raise on a broken archive."""
 
 Header = dict[str, Any]
 
@@ -97,7 +102,7 @@ def _open_archive(path: Path, expected: str) -> Iterator[Mapping[str, np.ndarray
                 yield archive
     except OSError as error:
         raise FileError(path, (error.strerror or "cannot be read").lower()) from error
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, NotImplementedError, MemoryError) as error:
+    except _DAMAGE as error:
         raise FileError(path, f"is cut off or damaged ({error})") from error
 
 

@@ -1,5 +1,6 @@
 """A recipe: the settings of every stage in one TOML file. A stage without a section is skipped."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -92,13 +93,21 @@ def _anchored(section: Settings, folder: Path) -> Settings:
     return section.model_copy(update=changes)
 
 
+def _quoted_line(text: str, error: Exception) -> str:
+    """The line that a TOML error names, escaped so that a curly quote or a no-break space shows."""
+    place = re.search(r"at line (\d+)", str(error))
+    lines = text.split("\n")
+    return f": {lines[int(place[1]) - 1][:80]!a}" if place else ""
+
+
 def load_recipe(path: str | Path) -> Recipe:
     """A recipe whose paths, which the file gives relative to itself, are ready to use."""
     path = Path(path)
     try:
         if path.stat().st_size > MAX_RECIPE_BYTES:
             raise PoseLabError(f"is over {MAX_RECIPE_BYTES // 2**20} MB, so it is no recipe")
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        values = tomllib.loads(text)
         if not values:
             raise PoseLabError("is empty; a recipe needs at least a [poses] section")
         recipe = Recipe.parse(values)
@@ -107,7 +116,7 @@ def load_recipe(path: str | Path) -> Recipe:
     except UnicodeDecodeError as error:
         raise FileError(path, "is not UTF-8 text; save it with that encoding") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise FileError(path, f"is not valid TOML: {error}") from error
+        raise FileError(path, f"is not valid TOML: {error}{_quoted_line(text, error)}") from error
     except PoseLabError as error:
         raise FileError(path, str(error)) from error
     changes: dict[str, Any] = {

@@ -26,6 +26,7 @@ def test_paths_are_relative_to_the_recipe_and_keys_win_over_the_preset(tmp_path,
         ("[poses]\nstarter = 'all'\nlibrary = 'a.npz'", "exactly one of"),
         (RECIPE[:14], "not valid TOML"),
         ("a = " + "[" * 5000, "not valid TOML"),
+        (RECIPE + "seed\u00a0= 1", r"not valid TOML.*seed\\xa0= 1"),
         ("", "is empty"),
     ],
 )
