@@ -11,10 +11,12 @@ from poselab_core.datasets.dataset import Dataset
 from poselab_core.datasets.exported import FACTS_FILE, ExportedFrames
 from poselab_core.datasets.frames import CAMERA_FILE, Recording, depth_record
 from poselab_core.datasets.settings import FrameSettings
+from poselab_core.errors import FileError
 from poselab_core.estimation.estimator import Estimator
 from poselab_core.estimation.people import PersonFinder
 from poselab_core.imaging.pictures import join_records
 from poselab_core.skeleton.joints import JOINT_COUNT, POINT_COUNT
+from poselab_core.storage import read_header
 from poselab_core.workers import chunks
 
 _FRAMES_PER_BATCH = 32
@@ -74,6 +76,8 @@ def open_images(
 ) -> ImageSource:
     """The images at `path`. `settings` apply to recordings, where the `estimator` tells people from furniture."""
     path = Path(path)
+    if path.suffix.lower() == ".npz" and path.is_file():
+        raise FileError(path, f"is a {read_header(path).get('kind')}, not a dataset or frames")
     # A recorder may leave a manifest of its own beside the frames.
     if (path / manifest.FILE_NAME).exists() and not (path / CAMERA_FILE).exists():
         return Dataset(path)
