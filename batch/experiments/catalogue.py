@@ -21,7 +21,8 @@ class Experiment(NamedTuple):
 
 
 def _resampled(label: str, **settings: Any) -> Arm:
-    return Arm(label, ResampleSettings.parse(settings))
+    """As in the paper: uniform within what is asked for, and with no gestures."""
+    return Arm(label, ResampleSettings.parse({"favour_hard": False, "gestures": 0, **settings}))
 
 
 def _filled(percent: int) -> Arm:
@@ -30,7 +31,7 @@ def _filled(percent: int) -> Arm:
 
 def _mixed(label: str, mix: str, runner: Runner) -> Arm:
     # Poses beyond one for each image would never be rendered.
-    return _resampled(label, mix=mix, count=min(_MIXTURE_POSES, runner.settings.images), gestures=0)
+    return _resampled(label, mix=mix, count=min(_MIXTURE_POSES, runner.settings.images))
 
 
 def _sampling(runner: Runner) -> list[Arm]:
@@ -46,7 +47,7 @@ def _thinning(runner: Runner) -> list[Arm]:
     for distance_cm in _THIN_DISTANCES_CM:
         thinned = _resampled(f"thinned at {distance_cm:g} cm", method="thin", thin_distance_m=distance_cm / 100)
         count = int(runner.run(thinned)[0]["poses"])
-        arms += [thinned, _resampled(f"stratified, as many ({distance_cm:g} cm)", count=count, mix="free", gestures=0)]
+        arms += [thinned, _resampled(f"stratified, as many ({distance_cm:g} cm)", count=count, mix="free")]
     return arms
 
 
@@ -65,6 +66,7 @@ EXPERIMENTS = {
     "failure-round": Experiment(
         "More poses where a quick forest fails",
         lambda runner: [
+            Arm("uniform in each type", ResampleSettings.parse({"favour_hard": False}), whole_library=True),
             _sampling(runner)[-1],
             Arm("with a failure round", ResampleSettings.parse({"failure_round": True}), whole_library=True),
         ],

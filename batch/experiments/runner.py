@@ -24,7 +24,7 @@ from poselab_core.poses.library import PoseLibrary
 from poselab_core.progress import Progress, silent
 from poselab_core.sampling.coverage import probe_rows
 from poselab_core.sampling.settings import ResampleSettings
-from poselab_core.sampling.steering import apportion, default_shares
+from poselab_core.sampling.steering import BEST_MIX, apportion, default_shares
 from poselab_core.skeleton.joints import POINT_NAMES
 from poselab_core.storage import fingerprint, write_text
 
@@ -52,7 +52,7 @@ def _scores(method: str, outcomes: Outcomes) -> Scores:
     every = np.ones(len(outcomes.error_m), bool)
     groups = {"all": (every, SCORED), "upper": (every, SCORED & ~_LEGS), "lower": (every, SCORED & _LEGS)}
     groups |= {name: (outcomes.pose_type == kind, SCORED) for kind, name in enumerate(("I", "II", "III"), 1)}
-    scores = {}
+    scores: Scores = {}
     for group, (images, joints) in groups.items():
         errors_m, visible = outcomes.error_m[images][:, joints], outcomes.visible[images][:, joints]
         measures = {"precision": 0.0} | joint_measures(errors_m, visible)
@@ -127,7 +127,7 @@ class Runner:
         stages = [
             each if isinstance(each, str) else each.model_dump(mode="json") for each in (poses, rendering, training)
         ]
-        path = self.folder / "runs" / f"{fingerprint(self.identity, captured, stages)}.json"
+        path = self.folder / "runs" / f"{fingerprint(self.identity, captured, stages, BEST_MIX)}.json"
         if path.exists():
             return read_json(path)["scores"]
 

@@ -17,7 +17,15 @@ def _draw_maps(panels: list[Axes], libraries: dict[str, PoseLibrary]) -> None:
     maps = pose_map(*libraries.values())
     for axes, (name, library), (places, types) in zip(panels, libraries.items(), maps, strict=True):
         for kind, (label, color) in enumerate(zip(TYPE_NAMES, TYPE_COLORS, strict=True), 1):
-            axes.scatter(*places[types == kind].T, s=3, color=color, alpha=0.5, linewidths=0, label=label)
+            axes.scatter(
+                places[types == kind, 0],
+                places[types == kind, 1],
+                s=3,
+                color=color,
+                alpha=0.5,
+                linewidths=0,
+                label=label,
+            )
         axes.set(title=f"{name}: {len(library):,} poses", xlabel="first principal axis (m)", ylabel="second (m)")
         axes.update_datalim(np.concatenate([places for places, _ in maps]))
     panels[0].legend(markerscale=4, frameon=False)

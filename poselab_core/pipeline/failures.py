@@ -50,7 +50,7 @@ def _miss_rates(
     count = {"count": _IMAGES} if len(train) > _IMAGES else {}
     train = resample(train, ResampleSettings.parse({"seed": seed, **count}), progress=progress, workers=workers)
     with TemporaryDirectory() as scratch:
-        datasets = []
+        datasets: list[Dataset] = []
         for library, balanced in ((train, False), (unseen, True)):
             folder = Path(scratch, str(len(datasets)))
             settings = {"images": min(_IMAGES, len(library)), "balance_types": balanced, "seed": seed}

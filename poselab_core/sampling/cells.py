@@ -54,7 +54,7 @@ def places_in_cells(grid: Grid, clusters: np.ndarray, coordinates: np.ndarray) -
 
 
 @kernel
-def _coordinate(place_m: float, cell_size_m: float, divisions: int) -> int:
+def _coordinate(place_m: np.float32, cell_size_m: float, divisions: int) -> int:
     """The centre of a cluster is the centre of an undivided cell."""
     return int(np.floor((place_m / cell_size_m + 0.5) * divisions))
 

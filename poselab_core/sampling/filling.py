@@ -112,9 +112,9 @@ class Filler:
         """Start with the poses of the same grid less finely divided."""
         poses = coarser.poses
         located = locate(self.grid, self.cells.keys, self.starts, poses.cluster, pose_vectors(poses))
-        kept, _ = remove_collisions(located, np.zeros(len(poses), np.uint8), np.array([len(poses)]), self.taken)
+        self.taken[located[located >= 0]] = True
         self.tries[self.taken | (self.cells.occupied & coarser.used[self.cells.seeds])] = TRIES
-        self.parts.append(poses.select(kept))
+        self.parts.append(poses)
         self.screen, self.used = coarser.screen, coarser.used
 
     def fill_cells(self, queue: np.ndarray, groups: np.ndarray, quotas: np.ndarray, keep_types: bool) -> np.ndarray:
@@ -134,7 +134,6 @@ class Filler:
                 self.progress("Filling cells", int(quotas.sum() - missing.sum()), int(quotas.sum()))
                 self._attempt(chosen[rows], groups, missing, keep_types)
             fruitless = fruitless + len(chosen) if missing.sum() == before else 0
-        self.progress("Filling cells", int(quotas.sum()), int(quotas.sum()))
         return missing
 
     def _joined(self, *parts: PoseLibrary) -> PoseLibrary:

@@ -59,9 +59,9 @@ def _reach_left(rotations: np.ndarray, draws: np.ndarray, swivel_rad: np.ndarray
 
 def reach(rotations: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Poses (N, 20, 4) with one arm or both sent to random places in front of the face and chest."""
-    count = len(rotations)
+    count, (least, commonest, most) = len(rotations), _SWIVEL_RAD
     kind, right_only = random.random(count), random.random(count) < 0.5
-    draws, swivels = random.random((2, count, 5)), random.triangular(*_SWIVEL_RAD, (2, count))
+    draws, swivels = random.random((2, count, 5)), random.triangular(least, commonest, most, (2, count))
     symmetric = kind < _SYMMETRIC
     # Hands that mirror each other stay on their own sides of the midline.
     draws[0, symmetric, 0] = 0.35 + 0.65 * draws[0, symmetric, 0]

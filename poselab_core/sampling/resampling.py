@@ -12,7 +12,7 @@ from poselab_core.sampling.coverage import measure_coverage
 from poselab_core.sampling.inspection import Inspection
 from poselab_core.sampling.screening import Screen
 from poselab_core.sampling.settings import ResampleSettings
-from poselab_core.sampling.steering import TYPE_NAMES, Steering, likeness, source_factors
+from poselab_core.sampling.steering import TYPE_NAMES, Steering, difficulty, likeness, source_factors
 from poselab_core.sampling.strata import describe_clusters, stratify, view_clusters
 from poselab_core.sampling.stratified import Sampler
 from poselab_core.sampling.thinning import thin_library
@@ -60,7 +60,8 @@ def resample_inspected(
 ) -> tuple[PoseLibrary, Inspection]:
     """`resample`, and examples of what it rejected and repaired, and of its clusters.
 
-    `emphasis` (N,) says how densely to sample around each pose, relative to the others of its type.
+    `emphasis` (N,) says how densely to sample around each pose, relative to the others of its type. It takes the place
+    of `settings.favour_hard`.
     """
     wanted, steering = _wanted_poses(library, settings, emphasis, workers)
     random = np.random.default_rng(settings.seed)
@@ -70,6 +71,8 @@ def resample_inspected(
         screen, views = Screen(settings.repair_depth_m, workers), {}
     else:
         strata = stratify(wanted, settings, progress, workers)
+        if settings.favour_hard and emphasis is None and settings.method == "stratified" and not settings.fill_ratio:
+            steering = steering._replace(emphasis=difficulty(wanted, strata.spacing_m))
         output, grid, cells, screen = Sampler(wanted, steering, strata, settings, random, progress, workers).run()
         output = output.select(np.argsort(output.cluster.view(np.uint32), kind="stable"))
         views = view_clusters(strata, grid, cells, output)

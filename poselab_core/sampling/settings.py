@@ -55,6 +55,11 @@ class ResampleSettings(Settings):
         description="Share of Type I given new arms that reach about the face and chest. Unset: 0.3; none with a fill"
         " ratio, weights or examples",
     )
+    favour_hard: bool = Field(
+        True,
+        description="Within each type, give more poses to those that are rare, tilted or raise a leg, which are the"
+        " hardest to recognise. Not used with a fill ratio, a failure round, grid or thin",
+    )
     failure_round: bool = Field(
         False, description="First train quick forests, and give more poses to the clusters that they fail on"
     )

@@ -12,12 +12,12 @@ from poselab_core.sampling.neighbours import distances_to
 from poselab_core.sampling.settings import ResampleSettings
 from poselab_core.sampling.vectors import pose_vectors, vectors_of
 from poselab_core.skeleton.joints import Joint
-from poselab_core.skeleton.rotations import mirror_poses
+from poselab_core.skeleton.rotations import mirror_poses, unit
 
 TYPE_NAMES = ("Type I", "Type II", "Type III")
 
-BEST_MIX = np.array([0.28, 0.32, 0.4])
-"""Tuned on validation poses: any less of Type I and upright poses are recognised worse than without resampling."""
+BEST_MIX = np.array([0.22, 0.38, 0.4])
+"""Tuned on validation poses: as little of Type I as leaves it recognised as well as without resampling."""
 
 _MOST_VARIANTS = 100
 """Per captured pose, under the default mix: a few stray poses of a type must not become a third of the library."""
@@ -72,6 +72,19 @@ def likeness(library: PoseLibrary, settings: ResampleSettings, workers: int | No
     return np.exp(np.maximum(exponents - exponents.max(), -30))
 
 
+def difficulty(library: PoseLibrary, spacing_m: np.ndarray) -> np.ndarray:
+    """(N,) an emphasis in step with how often a forest misses joints, guessed without training one.
+
+    The terms are those that went with the miss rates of the failure round; their sizes were tuned on validation poses.
+    """
+    joints = library.joints
+    trunk = unit(joints[:, Joint.NECK] - joints[:, Joint.PELVIS])
+    tilt = np.minimum(np.degrees(np.arccos(np.clip(trunk[:, 2], -1, 1))), 120) / 90
+    legs = [Joint.LEFT_KNEE, Joint.LEFT_ANKLE, Joint.RIGHT_KNEE, Joint.RIGHT_ANKLE]
+    raised_leg = np.clip((joints[:, legs, 2].max(axis=1) - joints[:, Joint.PELVIS, 2] + 0.3) / 0.6, 0, 1)
+    return (0.3 + (library.pose_type > 1) * (tilt + 0.7 * raised_leg)) * np.sqrt(np.maximum(spacing_m, 0.04))
+
+
 def default_shares(type_counts: list[int], count: int) -> np.ndarray:
     """`BEST_MIX` over the types that there are, with what scarce types cannot carry passed to the others."""
     limits = np.array(type_counts) * max(_MOST_VARIANTS / count, 1 / sum(type_counts))
@@ -101,6 +114,12 @@ def demand(
     alike = weights * steering.likeness
     weights = (1 - settings.like_share) * weights / weights.sum() + settings.like_share * alike / alike.sum()
     return weights if settings.shares is None else _with_shares(weights, steering.types, np.array(settings.shares))
+
+
+def favoured(steering: Steering, settings: ResampleSettings) -> np.ndarray:
+    """Which rows the weights and examples give more than an even part."""
+    parts = demand(steering._replace(emphasis=np.ones(len(steering.types))), settings.replace(mix=None))
+    return parts * len(parts) > 1.001
 
 
 def apportion(count: int, shares: np.ndarray) -> np.ndarray:

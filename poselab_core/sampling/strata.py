@@ -29,6 +29,8 @@ class Strata(NamedTuple):
     spaces: Spaces
     places: np.ndarray
     """(N, D) of each pose in its cluster's space."""
+    spacing_m: np.ndarray
+    """(N,) from each pose to its eighth nearest neighbour."""
 
 
 def stratify(library: PoseLibrary, settings: ResampleSettings, progress: Progress, workers: int | None) -> Strata:
@@ -52,7 +54,8 @@ def stratify(library: PoseLibrary, settings: ResampleSettings, progress: Progres
         vectors, library.rotations, clusters, cell_size_m, settings.max_dimension, settings.borrow_directions, workers
     )
     progress("Clustering poses", 3, 3)
-    return Strata(cell_size_m, clusters, spaces, project(spaces, clusters, vectors))
+    spacings_m = np.sqrt(neighbours.squared_m2[:, :8].max(axis=1, initial=0))
+    return Strata(cell_size_m, clusters, spaces, project(spaces, clusters, vectors), spacings_m)
 
 
 def describe_clusters(strata: Strata) -> dict[str, Any]:
@@ -79,9 +82,9 @@ def view_clusters(strata: Strata, grid: Grid, cells: Cells, output: PoseLibrary)
     ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     if len(ranked) > _VIEWS:
         ranked = ranked[np.unique(np.geomspace(1, len(ranked), _VIEWS).astype(int) - 1)]
-    views = {}
+    views, starts = {}, np.append(0, np.cumsum(np.bincount(cells.clusters)))
     for cluster in ranked.tolist():
-        own_cells = np.arange(*np.searchsorted(cells.clusters, np.int32([cluster, cluster + 1])))
+        own_cells = np.arange(starts[cluster], starts[cluster + 1])
         captured, rows = np.flatnonzero(strata.clusters == cluster), np.flatnonzero(output.cluster == cluster)
         captured, rows = (found[probe_rows(len(found), _POINTS_IN_VIEW)] for found in (captured, rows))
         centres = places_in_cells(grid, cells.clusters[own_cells], cells.coordinates[own_cells] + 0.5)

@@ -12,7 +12,15 @@ from poselab_core.sampling.filling import Filler
 from poselab_core.sampling.gestures import gesture_poses
 from poselab_core.sampling.screening import Screen
 from poselab_core.sampling.settings import ResampleSettings
-from poselab_core.sampling.steering import Steering, apportion, default_shares, demand, out_of_reach, trim_to_mix
+from poselab_core.sampling.steering import (
+    Steering,
+    apportion,
+    default_shares,
+    demand,
+    favoured,
+    out_of_reach,
+    trim_to_mix,
+)
 from poselab_core.sampling.strata import Strata
 
 DEFAULT_GROWTH, DEFAULT_MOST = 20, 60_000
@@ -85,30 +93,33 @@ class Sampler:
             self._check_captured_suffice(count)
         filler = self._filler()
         coarse = filler.cells
-        steering = self.steering.select(coarse.seeds)
-        wanted = count * demand(steering, settings, usual_shares)
-        groups = steering.types * by_type
-        quotas = apportion(count, np.array(settings.shares or np.bincount(groups, wanted, 3)))
+        wanted = count * demand(self.steering.select(coarse.seeds), settings, usual_shares)
+        # Favoured poses have quotas of their own, or cells elsewhere would quietly make up for their rejections.
+        types = self.steering.types * by_type
+        groups = 2 * types + favoured(self.steering, settings)
+        masses = np.bincount(groups[coarse.seeds], wanted, 6).reshape(3, 2)
+        quotas = apportion(count, np.array(settings.shares or masses.sum(axis=1)))
+        missing = np.concatenate([apportion(quota, mass + 1e-12) for quota, mass in zip(quotas, masses, strict=True)])
 
-        crowding = np.ones(3)
-        short = np.ones(3, bool)
+        crowding = np.ones(len(missing))
         for refinement in _REFINEMENTS[settings.method] if settings.cell_size_m is None else (None,):
             if refinement:
-                crowding[short] = refinement
-                divisions = self._divisions(coarse, wanted * crowding[groups])
-                if refinement > 1 or divisions.max() > 1:
+                crowding[missing > 0] = refinement
+                divisions = self._divisions(coarse, wanted * crowding[groups[coarse.seeds]])
+                if (divisions != filler.grid.divisions).any():
                     coarser, filler = filler, self._filler(divisions)
                     filler.adopt(coarser)
-            queue, own_groups = self._queue(filler, usual_shares, by_type)
-            made = np.bincount((filler.poses.pose_type - 1) * by_type, minlength=3)
-            short = filler.fill_cells(queue, own_groups, quotas - made, keep_types=by_type) > 0
-            if not short.any():
+            queue = self._queue(filler, usual_shares)
+            missing = filler.fill_cells(queue, groups[filler.cells.seeds], missing, keep_types=by_type)
+            if not missing.any():
                 break
 
+        # The count and a stated mix come before the steering, and the count before the default mix.
+        own_types = types[filler.cells.seeds]
+        missing = filler.fill_cells(queue, own_types, missing.reshape(3, 2).sum(axis=1), keep_types=by_type)
+        if balanced:
+            filler.fill_cells(queue, np.zeros_like(own_types), missing.sum(keepdims=True), keep_types=False)
         poses = filler.poses
-        if len(poses) < count and balanced:
-            filler.fill_cells(queue, np.zeros_like(own_groups), np.array([count - len(poses)]), keep_types=False)
-            poses = filler.poses
         if len(poses) < count and settings.count is not None:
             advice = "lower the count" + (", or leave cell_size_m unset" if settings.cell_size_m else "")
             raise out_of_reach(settings, np.array(poses.type_counts()), advice)
@@ -131,15 +142,15 @@ class Sampler:
         divisions = np.ceil((most / _FULLEST) ** (1 / np.maximum(dimensions, 1)))
         return np.clip(divisions, 1, _MOST_DIVISIONS).astype(np.int64)
 
-    def _queue(self, filler: Filler, usual_shares: np.ndarray | None, by_type: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The order in which to fill the cells, and the quota that each counts towards."""
+    def _queue(self, filler: Filler, usual_shares: np.ndarray | None) -> np.ndarray:
+        """The order in which to fill the cells."""
         cells, grid = filler.cells, filler.grid
         steering = self.steering.select(cells.seeds)
         volumes = None
         if self.settings.method == "stratified":
             volumes = (1.0 / grid.divisions**grid.spaces.dimensions)[cells.clusters]
         turns = (cells.levels / demand(steering, self.settings, usual_shares, volumes)).astype(np.float32)
-        return np.argsort(turns, kind="stable"), steering.types * by_type
+        return np.argsort(turns, kind="stable")
 
     def _finish(self, filler: Filler, poses: PoseLibrary) -> Filled:
         """Give some upright poses gestures in place of their own arms."""
