@@ -227,7 +227,7 @@ class POSELAB_PT_inspect(Closed):
 class POSELAB_PT_curate(Closed):
     bl_label = "Curate"
 
-    def draw(self, _context: bpy.types.Context) -> None:
+    def draw(self, context: bpy.types.Context) -> None:
         layout = self.form()
         for heading, restore in (("Exclude", False), ("Restore", True)):
             column = layout.column(align=True)
@@ -242,6 +242,8 @@ class POSELAB_PT_curate(Closed):
         row.operator("poselab.check_pose", icon="CHECKMARK")
         row.operator("poselab.repair_pose", icon="MODIFIER")
         column.operator("poselab.add_pose", icon="ADD")
+        if context.scene.poselab.views:
+            column.operator("poselab.clear_view", icon="X")
         layout.separator()
         column = layout.column(align=True)
         column.operator("poselab.save_library", text="Save Library...", icon="FILE_TICK")

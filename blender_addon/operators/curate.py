@@ -118,6 +118,7 @@ class POSELAB_OT_repair_pose(KernelOperator):
         rig = context.scene.poselab.rig
         finding = examine(rig, _pose_by_hand(context), 0.0)
         show_pose(rig, finding.repaired, 0.0, fit=False)
+        clear_views(context.scene)
         if remaining := examine(rig, finding.repaired, 0.0).faults():
             self.report({"WARNING"}, f"Repaired only in part: still {'; '.join(remaining)}")
         else:

@@ -26,6 +26,9 @@ class _Playing(FileBrowsing, JobOperator):
     filepath: StringProperty(subtype="FILE_PATH", options={"HIDDEN"})
 
     def play(self, context: bpy.types.Context, job: Job, *, beside_m: float = 0) -> None:
+        from poselab_core.body.foreign import transformed
+
+        from ..adapters.characters import pose_to_world
         from ..adapters.takes import add_point_clouds, play_take
 
         require(context, (body, object_or_pose_mode))
@@ -45,7 +48,7 @@ class _Playing(FileBrowsing, JobOperator):
         scene.frame_preview_start, scene.frame_preview_end = scene.frame_start, math.ceil(frames[-1])
         scene.frame_set(math.ceil(frames[0]))
         frame_timelines()
-        frame_objects(context, shown)
+        frame_objects(context, shown, transformed(np.array(pose_to_world(rig)), take["pelvis"] - start))
         rate = f" at {self.result:.4g} a second" if self.result else ""
         self.report({"INFO"}, f"'{name}': {counted(len(frames), 'frame')}{rate}")
 

@@ -180,6 +180,6 @@ def test_painting_starts_with_the_parts_colour(scene, rig):
     bpy.ops.poselab.paint_part(part="5")
     assert bpy.context.mode == "PAINT_VERTEX"
     holder = scene.tool_settings.vertex_paint if bpy.app.version >= (5, 0) else scene.tool_settings
-    color = holder.unified_paint_settings.color
+    color = holder.unified_paint_settings.color.copy()
     color = color.from_scene_linear_to_srgb() if bpy.app.version >= (5, 0) else color
     assert np.abs(255 * np.array(color) - part_colors("shotton31")[5]).max() < 1
