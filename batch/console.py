@@ -1,7 +1,7 @@
 """Progress and messages, which go to standard error."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -13,21 +13,21 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def _compile_notice() -> Iterator[None]:
+def on_first_compile(action: Callable[[], object]) -> Iterator[None]:
     from numba.core import event
 
-    class Notice(event.Listener):
-        given = False
+    class Listener(event.Listener):
+        pending = True
 
         def on_start(self, _: Any) -> None:
-            if not self.given:
-                self.given = True
-                say("Compiling kernels for this machine. It takes a minute or two, and happens once.")
+            if self.pending:
+                self.pending = False
+                action()
 
         def on_end(self, _: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", Notice()):
+    with event.install_listener("numba:compile", Listener()):
         yield
 
 
@@ -60,7 +60,8 @@ def progress_bars() -> Iterator[Progress]:
             quarter = 4 * done // max(total, 1)
             say(f"{task}: {done / max(total, 1):.0%}")
 
-    with _compile_notice(), display.live if console.is_terminal else nullcontext():
+    notice = "Compiling kernels for this machine. It takes a minute or so, and happens once."
+    with on_first_compile(lambda: say(notice)), display.live if console.is_terminal else nullcontext():
         yield report
         if current is not None:
             display.update(bar, completed=1, total=1)

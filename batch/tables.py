@@ -36,7 +36,7 @@ def facts_text(facts: dict[str, Any], indent: str = "") -> str:
     """Nested facts as indented `key: value` lines."""
     lines = []
     for key, value in facts.items():
-        label = f"{indent}{str(key).replace('_', ' ')}:"
+        label = f"{indent}{key}:"
         if isinstance(value, list) and value and isinstance(value[0], dict):
             value = dict(enumerate(value, 1))
         if isinstance(value, dict) and value:

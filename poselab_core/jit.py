@@ -18,14 +18,14 @@ int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 float64: Callable[[Any], float] = np.float64  # type: ignore[assignment]
 
 # Reordered sums let loops vectorise; NaN and infinity keep their meaning.
-_FASTMATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Division by zero follows NumPy's rules."""
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FASTMATH, error_model="numpy")(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """A step of an inner loop that takes arrays: pasted into its callers, so that no reference is counted."""
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, fastmath=_FASTMATH, error_model="numpy")(function))
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))

@@ -1,16 +1,38 @@
 """`poselab run` and `poselab demo`."""
 
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
 from poselab_batch.commands.poses import warn_of_skipped
-from poselab_batch.console import progress_bars
+from poselab_batch.console import on_first_compile, progress_bars
 from poselab_batch.options import Overwrite, Scheduler, Workers
 from poselab_batch.tables import scores_text
 from poselab_core.pipeline.recipe import load_recipe
 from poselab_core.presets import preset_path
+from poselab_core.workers import worker_count
+
+
+@contextmanager
+def _compiling_ahead(wanted: bool) -> Iterator[None]:
+    """If anything needs compiling, compile the late stages on another core meanwhile."""
+    with ExitStack() as cleanup:
+
+        def start() -> None:
+            command = [sys.executable, "-P", "-m", "poselab_core.pipeline.rehearsal"]
+            scratch = cleanup.enter_context(TemporaryDirectory())
+            process = subprocess.Popen([*command, scratch], stderr=subprocess.DEVNULL)
+            cleanup.enter_context(process)
+            cleanup.callback(process.kill)
+
+        with on_first_compile(start) if wanted else nullcontext():
+            yield
 
 
 def run(
@@ -34,7 +56,8 @@ def run(
     loaded = loaded.model_copy(update={"output": str(folder.absolute() if scheduler else folder)})
     report = folder / "report.html"
     page.check_replaceable(report, page.RUN_JOB, overwrite)
-    with connect(scheduler) as cluster, progress_bars() as progress:
+    ahead = bool(loaded.train) and worker_count(workers) > 1
+    with connect(scheduler) as cluster, progress_bars() as progress, _compiling_ahead(ahead):
         done = Run(loaded, overwrite, workers, cluster, progress, scene_reader(), render_stage).carry_out()
         page.write_page(report, loaded.title, page.RUN_JOB, page.run(done))
     for library in (done.poses, done.test_poses):
