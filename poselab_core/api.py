@@ -19,6 +19,7 @@ from poselab_core.pipeline.sources import open_images
 from poselab_core.pipeline.train import train_model, train_to_file
 from poselab_core.poses.library import PoseLibrary, join_libraries, load_library, save_library
 from poselab_core.poses.starter import starter_library
+from poselab_core.poses.validity import check_poses
 from poselab_core.progress import Cancelled
 from poselab_core.sampling.settings import ResampleSettings
 from poselab_core.skeleton.joints import JOINT_NAMES, POINT_NAMES, Joint
@@ -26,7 +27,7 @@ from poselab_core.skeleton.joints import JOINT_NAMES, POINT_NAMES, Joint
 __all__ = [
     "JOINT_NAMES", "POINT_NAMES", "Cancelled", "Dataset", "Estimate", "Estimator", "FileError", "FrameSettings",
     "ImportSettings", "Intrinsics", "Joint", "Model", "PoseLabError", "PoseLibrary", "PoseStream", "Recording",
-    "RenderSettings", "ResampleSettings", "TrainSettings", "evaluate", "import_motion", "join_libraries",
-    "load_library", "load_model", "open_images", "render_dataset", "resample", "save_library", "save_model",
-    "sensor_intrinsics", "starter_library", "train_model", "train_to_file",
+    "RenderSettings", "ResampleSettings", "TrainSettings", "check_poses", "evaluate", "import_motion",
+    "join_libraries", "load_library", "load_model", "open_images", "render_dataset", "resample",
+    "save_library", "save_model", "sensor_intrinsics", "starter_library", "train_model", "train_to_file",
 ]  # fmt: skip
