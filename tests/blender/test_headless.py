@@ -16,6 +16,7 @@ from poselab_core.errors import FileError
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.rasteriser import blank_canvas
 from poselab_core.imaging.settings import RenderSettings
+from poselab_core.imaging.shots import IMAGES_PER_BODY
 from poselab_core.pipeline.render import render_dataset
 from poselab_core.skeleton.joints import Joint
 
@@ -144,3 +145,19 @@ def test_real_characters_show_each_part_at_its_joint(scene, data, poses, tmp_pat
     assert theirs["visible"][ours["visible"]].mean() > 0.9
     across = [images["joints"][:, Joint.LEFT_HIP] - images["joints"][:, Joint.RIGHT_HIP] for images in (theirs, ours)]
     assert (np.sum(across[0] * across[1], axis=1) > 0).all()
+
+
+def test_several_characters_take_turns_with_their_modifiers_applied(scene, rig, poses, tmp_path):
+    rig.children[0].modifiers.new("Subdivision", "SUBSURF").levels = 1
+    scene.poselab.body_preset, scene.cursor.location = "small_woman", (0, -1, 0)
+    bpy.ops.poselab.add_body()
+    settings = CLEAN.replace(images=2 * IMAGES_PER_BODY)
+    render_in_blender(poses, tmp_path / "scene", settings, engine="native", scene=save(tmp_path))
+    render_dataset(poses, tmp_path / "presets", settings)
+    theirs, ours = stacked(tmp_path / "scene"), stacked(tmp_path / "presets")
+    assert Dataset(tmp_path / "scene").manifest.body_names == ["Reference", "Small Woman"]
+    assert ((theirs["depth_mm"] > 0) == (theirs["labels"] > 0)).all()
+    smoothed = (theirs["body"] == 0)[:, None, None] & (ours["labels"] > 0)
+    assert 0.8 < np.mean(theirs["labels"][smoothed] == ours["labels"][smoothed]) < 0.99
+    second = theirs["body"] == 1
+    assert np.count_nonzero(theirs["labels"][second]) < 0.9 * np.count_nonzero(ours["labels"][second])

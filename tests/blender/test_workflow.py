@@ -47,7 +47,7 @@ def test_a_moved_blend_reopens_with_its_library_and_curation(scene, loaded, pose
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "there" / "work.blend"))
     bpy.context.scene.frame_set(9)
     assert np.abs(deformed(bpy.context.scene.poselab.rig) - skin_of(poses, 8)).max() < 1e-4
-    bpy.ops.poselab.save_library(filepath="//curated.npz")
+    bpy.ops.poselab.save_library(filepath=str(tmp_path / "there" / "curated.npz"))
     saved = load_library(tmp_path / "there" / "curated.npz")
     assert np.array_equal(saved.rotations, np.delete(poses.rotations, 3, axis=0))
 
