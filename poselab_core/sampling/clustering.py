@@ -28,6 +28,8 @@ _SPARE_STEPS = 5
 """Lanczos steps beyond the components that are asked for."""
 _CROWD_RADIUS = 0.5
 """Of a cell, so that a crowd is no wider than one. It is also kept well under the merge distance."""
+_WIDER_CROWDS_FROM = 100_000
+"""Poses. Cells shrink as a library grows; beyond this size crowds widen, up to twice, to keep the time near linear."""
 
 _BOUNDED, _MEASURED, _REFUSED, _BARRED = 0, 1, 2, 3
 """The states of a pair. One that is barred is refused along with every pair that grows from it."""
@@ -216,7 +218,8 @@ def cluster_poses(
     links = _links(neighbours, merge_distance_m)
     crowds, limits = np.arange(len(vectors)), Limits(float(cell_size_m), max_dimension, len(vectors) <= LITERAL_UP_TO)
     if not limits.literal:
-        radius_m = min(_CROWD_RADIUS * cell_size_m, merge_distance_m / 4)
+        widening = np.clip(np.cbrt(len(vectors) / _WIDER_CROWDS_FROM), 1, 2)
+        radius_m = widening * min(_CROWD_RADIUS * cell_size_m, merge_distance_m / 4)
         leaders = _follow_leaders(vectors, *_graph(links, len(vectors)), radius_m)
         leaders, crowds = np.unique(leaders, return_inverse=True)
         vectors = vectors[leaders]

@@ -1,10 +1,11 @@
-"""Arms that reach about the face and chest: common in front of a camera, and rare in motion capture."""
+"""Arms that reach about the face and chest, or hang against the sides: common in front of a camera, rare in mocap."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from poselab_core.body.shapes import reference_body
 from poselab_core.poses.library import PoseLibrary, join_libraries
+from poselab_core.poses.limits import poses_from_angles
 from poselab_core.progress import Progress
 from poselab_core.sampling.screening import Screen
 from poselab_core.skeleton.joints import Joint
@@ -21,6 +22,21 @@ _SWIVEL_RAD = np.radians([0, 25, 95])
 _BOTH_ARMS, _SYMMETRIC = 0.5, 0.25
 """Shares of all gestures; clapping, carrying and lifting are symmetric."""
 
+_RESTING_DEG = np.array(
+    [
+        [[-6, 6], [-10, 2], [0, 0]],
+        [[-8, 10], [-88, -76], [-25, 15]],
+        [[2, 22], [0, 0], [-25, 25]],
+        [[-15, 5], [-5, 5], [0, 0]],
+    ]
+)
+"""Ranges of the angles of a hanging arm's collar, shoulder, elbow and wrist. Performers keep their arms off their
+sides, so as not to hide the markers."""
+
+_BOTH_RESTING = 0.45
+"""Share of all poses with new arms. Real recordings gain three points by it, and rendered ones lose nothing."""
+
+_ARMS = [[Joint[f"{side}_{name}"] for name in ("COLLAR", "SHOULDER", "ELBOW", "WRIST")] for side in ("LEFT", "RIGHT")]
 _BATCH = 8192
 _X, _Y, _Z = np.eye(3)
 
@@ -73,16 +89,35 @@ def reach(rotations: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return rotations
 
 
+def rest(rotations: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Poses (N, 20, 4) with both arms hanging against the sides."""
+    angles, rested = np.zeros((*rotations.shape[:2], 3)), rotations.copy()
+    for arm in _ARMS:
+        angles[:, arm] = np.radians(random.uniform(_RESTING_DEG[..., 0], _RESTING_DEG[..., 1], angles[:, arm].shape))
+        rested[:, arm] = poses_from_angles(angles)[:, arm]
+    return rested
+
+
+def _new_arms(rotations: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Resting arms, or a gesture whose idle arm rests half of the time."""
+    kind, rested = random.random((len(rotations), 1, 1)), rest(rotations, random)
+    gestures = reach(np.where(kind < (1 + _BOTH_RESTING) / 2, rested, rotations), random)
+    return np.where(kind < _BOTH_RESTING, rested, gestures)
+
+
 def gesture_poses(
-    seeds: PoseLibrary, count: int, screen: Screen, random: np.random.Generator, progress: Progress
+    seeds: PoseLibrary, count: int, keep_type: bool, screen: Screen, random: np.random.Generator, progress: Progress
 ) -> PoseLibrary:
-    """`count` valid upright poses: the `seeds` with new arms. Fewer only if the seeds allow next to none."""
+    """`count` valid upright poses: the `seeds` with new arms. Fewer only if the seeds allow next to none.
+
+    A hand that touches the thigh makes a pose Type II; with `keep_type` those are passed over.
+    """
     parts, made = [seeds.select(slice(0))], 0
     while made < count:
         progress("Adding gestures", made, count)
         bases = seeds.select(random.integers(len(seeds), size=min(_BATCH, count - made + 100)))
-        poses = screen.check(reach(bases.rotations, random), bases, np.full(len(bases), -1)).poses
-        parts.append(poses.select(np.flatnonzero(poses.pose_type == 1)[: count - made]))
+        poses = screen.check(_new_arms(bases.rotations, random), bases, np.full(len(bases), -1)).poses
+        parts.append(poses.select(np.flatnonzero(poses.pose_type <= (1 if keep_type else 2))[: count - made]))
         made += len(parts[-1])
         if not len(parts[-1]):
             break

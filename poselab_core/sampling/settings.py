@@ -52,8 +52,8 @@ class ResampleSettings(Settings):
         None,
         ge=0,
         le=1,
-        description="Share of Type I given new arms that reach about the face and chest. Unset: 0.3; none with a fill"
-        " ratio, weights or examples",
+        description="Share of Type I given new arms, reaching about the face and chest or resting. Unset: 0.55;"
+        " none with a fill ratio, weights or examples",
     )
     favour_hard: bool = Field(
         True,

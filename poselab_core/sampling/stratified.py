@@ -24,7 +24,7 @@ from poselab_core.sampling.steering import (
 from poselab_core.sampling.strata import Strata
 
 DEFAULT_GROWTH, DEFAULT_MOST = 20, 60_000
-DEFAULT_GESTURES = 0.3
+DEFAULT_GESTURES = 0.55
 
 _FULLEST = 0.3
 """The fill ratio above which cells are divided: the rest is room for cells with no valid pose, and for collisions."""
@@ -161,6 +161,8 @@ class Sampler:
         upright = self.random.permutation(np.flatnonzero(poses.pose_type == 1))
         if (count := round(share * len(upright))) and self.library.type_counts()[0]:
             seeds = self.library.select(self.library.pose_type == 1)
-            gestures = gesture_poses(seeds, count, filler.screen, self.random, self.progress)
+            gestures = gesture_poses(
+                seeds, count, settings.shares is not None, filler.screen, self.random, self.progress
+            )
             poses = join_libraries(poses.select(np.delete(np.arange(len(poses)), upright[: len(gestures)])), gestures)
         return Filled(poses, filler.grid, filler.cells, filler.screen)

@@ -167,13 +167,22 @@ def test_emphasis_moves_poses_within_types_only(captured):
     assert np.mean(output.source_index[~output.synthesized] == 2) > 0.7
 
 
+def test_some_upright_poses_get_arms_that_hang_against_both_sides(captured):
+    def share_hanging(gestures):
+        joints = run(captured.select(captured.pose_type == 1), count=400, gestures=gestures).joints
+        arms = joints[:, [Joint.LEFT_WRIST, Joint.RIGHT_WRIST]] - joints[:, [Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER]]
+        return np.mean((arms[..., 2] < -0.93 * np.linalg.norm(arms, axis=-1)).all(axis=1))
+
+    assert share_hanging(1) > share_hanging(0) + 0.2
+
+
 def test_gestures_bring_hands_to_the_face_and_chest(captured):
     def share_near(gestures):
         joints = run(captured, count=400, mix="1:0:0", gestures=gestures).joints
         from_neck = joints[:, [Joint.LEFT_WRIST, Joint.RIGHT_WRIST]] - joints[:, [Joint.NECK]]
         return np.mean((np.linalg.norm(from_neck, axis=-1) < 0.4) & (from_neck[..., 1] < 0), axis=0)
 
-    assert (share_near(1) > share_near(0) + 0.08).all()
+    assert (share_near(1) > share_near(0) + 0.05).all()
 
 
 @pytest.mark.parametrize(
@@ -204,7 +213,7 @@ def test_a_mix_needs_its_types(captured):
     upright = captured.select(captured.pose_type == 1)
     with pytest.raises(PoseLabError, match=r"no Type II pose .* 1:0:0"):
         run(upright, mix="1:1:1")
-    assert run(upright, count=200).type_counts() == [200, 0, 0]
+    assert run(upright, count=200, gestures=0).type_counts() == [200, 0, 0]
 
 
 def test_progress_can_cancel(captured):
