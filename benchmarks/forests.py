@@ -28,10 +28,9 @@ SETTINGS = TrainSettings(
     trees=1,
     depth=20,
     pixels=2000,
-    cell_cm=1.2,
-    min_leaf=8,
+    min_leaf=16,
     features=30,
-    top_features=60,
+    top_features=120,
     node_pixels=400,
 )
 COLUMNS = 400
