@@ -13,7 +13,6 @@ from poselab_core.imaging.camera import Intrinsics, sensor_intrinsics
 from poselab_core.imaging.settings import RenderSettings
 from poselab_core.mocap.importing import import_motion
 from poselab_core.mocap.settings import ImportSettings
-from poselab_core.pipeline.libraries import resample
 from poselab_core.pipeline.render import render_dataset
 from poselab_core.pipeline.sources import open_images
 from poselab_core.pipeline.train import train_model, train_to_file
@@ -21,6 +20,7 @@ from poselab_core.poses.library import PoseLibrary, join_libraries, load_library
 from poselab_core.poses.starter import starter_library
 from poselab_core.poses.validity import check_poses
 from poselab_core.progress import Cancelled
+from poselab_core.sampling.resampling import resample
 from poselab_core.sampling.settings import ResampleSettings
 from poselab_core.skeleton.joints import JOINT_NAMES, POINT_NAMES, Joint
 

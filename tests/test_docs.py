@@ -15,7 +15,7 @@ from poselab_core.imaging.settings import RenderSettings
 from poselab_core.mocap.bvh_writer import write_bvh
 from poselab_core.pipeline.render import render_dataset
 from poselab_core.poses.library import load_library
-from poselab_core.sampling.settings import ResampleSettings
+from poselab_core.sampling.stratified import Sampler
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,17 +46,23 @@ def desk(workshop, tmp_path_factory):
 
 @pytest.fixture
 def small_jobs(monkeypatch):
-    start_job, parse = RenderJob.__init__, ResampleSettings.parse.__func__
+    start_job, start_sampler = RenderJob.__init__, Sampler.__init__
 
     def start_small_job(job, library, settings, *others):
         start_job(job, library, settings.replace(images=min(settings.images, 40)), *others)
 
-    def parse_small(kind, values):
-        settings = parse(kind, values)
-        return settings.model_copy(update={"count": min(settings.count, 600)}) if settings.count else settings
+    def start_small_sampler(sampler, library, steering, strata, settings, *others):
+        start_sampler(
+            sampler,
+            library,
+            steering,
+            strata,
+            settings if settings.fill_ratio else settings.replace(count=200),
+            *others,
+        )
 
     monkeypatch.setattr(RenderJob, "__init__", start_small_job)
-    monkeypatch.setattr(ResampleSettings, "parse", classmethod(parse_small))
+    monkeypatch.setattr(Sampler, "__init__", start_small_sampler)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)

@@ -9,7 +9,7 @@ from poselab_batch.console import progress_bars, say
 from poselab_batch.experiments.settings import ExperimentSettings
 from poselab_batch.options import Overwrite, Workers, settings_options
 
-NAMES = "sampling, failure-round, fill-ratio, threshold, thinning, grid, mixtures or ratio"
+NAMES = "sampling, hard-poses, fill-ratio, threshold, thinning, grid, mixtures, ratio or objectives"
 
 
 @settings_options

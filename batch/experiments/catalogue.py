@@ -63,12 +63,11 @@ def _ratios(runner: Runner) -> list[Arm]:
 
 EXPERIMENTS = {
     "sampling": Experiment("What balancing the types gains, and what synthesis adds", _sampling),
-    "failure-round": Experiment(
-        "More poses where a quick forest fails",
+    "hard-poses": Experiment(
+        "More poses where they are hard to recognise",
         lambda runner: [
             Arm("uniform in each type", ResampleSettings.parse({"favour_hard": False}), whole_library=True),
             _sampling(runner)[-1],
-            Arm("with a failure round", ResampleSettings.parse({"failure_round": True}), whole_library=True),
         ],
     ),
     "fill-ratio": Experiment(

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from poselab_batch.experiments import objectives
 from poselab_batch.experiments.catalogue import EXPERIMENTS, Experiment
 from poselab_batch.experiments.runner import Runner, Scores, read_json
 from poselab_batch.tables import MEASURES, aligned
@@ -46,15 +47,13 @@ def table_text(experiment: Experiment, results: Results) -> str:
     return "\n\n".join(tables)
 
 
-def table_csv(experiment: Experiment, results: Results) -> str:
+def csv_rows(experiment: Experiment, results: Results) -> list[list[object]]:
     """A row for each run."""
     keys = ["poses", *(f"{measure}/{group}" for measure in experiment.measures for group in experiment.groups)]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["arm", "seed", *keys])
+    rows: list[list[object]] = [["arm", "seed", *keys]]
     for label, runs in results.items():
-        writer.writerows([label, seed, *(round(run[key], 3) for key in keys)] for seed, run in enumerate(runs))
-    return text.getvalue()
+        rows += [[label, seed, *(round(run[key], 3) for key in keys)] for seed, run in enumerate(runs)]
+    return rows
 
 
 def plot(experiment: Experiment, results: Results) -> Figure:
@@ -95,18 +94,25 @@ def _claim(folder: Path, name: str, job: str, overwrite: bool) -> None:
 
 def run_experiment(name: str, runner: Runner, overwrite: bool = False) -> str:
     """Do the runs that are missing, and write NAME.txt, NAME.csv and NAME.png. Returns the table."""
-    if name not in EXPERIMENTS:
-        raise PoseLabError(f"unknown experiment '{name}'; {suggestion(name, EXPERIMENTS)}")
+    if name not in (names := [*EXPERIMENTS, objectives.NAME]):
+        raise PoseLabError(f"unknown experiment '{name}'; {suggestion(name, names)}")
     for role, library in (("training", runner.train), ("test", runner.test)):
         if 0 in library.type_counts():
             raise PoseLabError(f"the {role} library needs poses of all three types; it has {library.type_counts()}")
     _claim(runner.folder, name, fingerprint(runner.identity, runner.settings.model_dump(mode="json")), overwrite)
-    experiment = EXPERIMENTS[name]
-    results = {arm.label: runner.run(arm) for arm in experiment.arms(runner)}
-    budget = f"{runner.settings.images:,} images a run; mean +-standard deviation of {runner.settings.seeds} seeds"
-    text = f"{table_text(experiment, results)}\n\n{budget}\n"
+    if name == objectives.NAME:
+        trials = objectives.run_trials(runner)
+        text, rows, figure = objectives.table_text(trials), objectives.csv_rows(trials), objectives.plot(trials)
+    else:
+        experiment = EXPERIMENTS[name]
+        results = {arm.label: runner.run(arm) for arm in experiment.arms(runner)}
+        budget = f"{runner.settings.images:,} images a run; mean +-standard deviation of {runner.settings.seeds} seeds"
+        text = f"{table_text(experiment, results)}\n\n{budget}\n"
+        rows, figure = csv_rows(experiment, results), plot(experiment, results)
+    table = io.StringIO()
+    csv.writer(table, lineterminator="\n").writerows(rows)
     write_text(runner.folder / f"{name}.txt", text)
-    write_text(runner.folder / f"{name}.csv", table_csv(experiment, results))
+    write_text(runner.folder / f"{name}.csv", table.getvalue())
     with atomic_write(runner.folder / f"{name}.png") as file:
-        plot(experiment, results).savefig(file, format="png", dpi=130)
+        figure.savefig(file, format="png", dpi=130)
     return text

@@ -17,12 +17,12 @@ from poselab_core.evaluation.metrics import SCORED, Outcomes, joint_measures
 from poselab_core.evaluation.scoring import score_images
 from poselab_core.forest.settings import TrainSettings
 from poselab_core.imaging.settings import RenderSettings
-from poselab_core.pipeline.failures import resample_in_rounds
 from poselab_core.pipeline.render import render_dataset
 from poselab_core.pipeline.train import train_model
 from poselab_core.poses.library import PoseLibrary
 from poselab_core.progress import Progress, silent
 from poselab_core.sampling.coverage import probe_rows
+from poselab_core.sampling.resampling import resample
 from poselab_core.sampling.settings import ResampleSettings
 from poselab_core.sampling.steering import BEST_MIX, apportion, default_shares
 from poselab_core.skeleton.joints import POINT_NAMES
@@ -134,7 +134,7 @@ class Runner:
         benchmark = self.benchmark
         library = self.train if captured is None else _like_the_papers(self.train, captured)
         if isinstance(poses, ResampleSettings):
-            library = resample_in_rounds(library, poses, workers=self.workers)[0]
+            library = resample(library, poses, workers=self.workers)
         elif poses == "repeated":
             library = _repeated(library, rendering.images, seed)
         with TemporaryDirectory(dir=path.parent) as scratch:

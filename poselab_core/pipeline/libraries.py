@@ -9,11 +9,11 @@ from poselab_core.errors import FileError
 from poselab_core.mocap.files import SceneReader, label_motion_files
 from poselab_core.mocap.importing import import_motion
 from poselab_core.mocap.settings import ImportSettings
-from poselab_core.pipeline.failures import resample_in_rounds
 from poselab_core.pipeline.outputs import is_up_to_date
 from poselab_core.poses.library import PoseLibrary, load_library, save_library
 from poselab_core.progress import Progress, silent
 from poselab_core.sampling.inspection import inspection_path, save_inspection
+from poselab_core.sampling.resampling import resample_inspected
 from poselab_core.sampling.settings import ResampleSettings
 from poselab_core.storage import fingerprint
 from poselab_core.workers import thread_map
@@ -68,13 +68,6 @@ def import_to_file(
     return _save(library, job, output, overwrite)
 
 
-def resample(
-    library: PoseLibrary, settings: ResampleSettings, *, workers: int | None = None, progress: Progress = silent
-) -> PoseLibrary:
-    """Resample in memory, with the failure round if the settings ask for one."""
-    return resample_in_rounds(library, settings, progress=progress, workers=workers)[0]
-
-
 def resample_to_file(
     library: PoseLibrary,
     output: Path,
@@ -89,7 +82,7 @@ def resample_to_file(
     job = fingerprint(library.fingerprint(), examples, settings.model_dump(mode="json", exclude={"like"}))
     if is_up_to_date(output, job, overwrite):
         return load_library(output)
-    resampled, inspection = resample_in_rounds(library, settings, progress=progress, workers=workers)
+    resampled, inspection = resample_inspected(library, settings, progress=progress, workers=workers)
     resampled = _save(resampled, job, output, overwrite)
     save_inspection(inspection, inspection_path(output))
     return resampled

@@ -19,19 +19,11 @@ from poselab_core.sampling.thinning import thin_library
 
 
 def _wanted_poses(
-    library: PoseLibrary, settings: ResampleSettings, emphasis: np.ndarray | None, workers: int | None
+    library: PoseLibrary, settings: ResampleSettings, workers: int | None
 ) -> tuple[PoseLibrary, Steering]:
     """The poses that neither a weight nor a share of zero rules out, and how much each is wanted."""
     if not len(library):
         raise PoseLabError("the library holds no poses to resample")
-    if emphasis is None:
-        if settings.failure_round:
-            raise PoseLabError(
-                "failure_round trains forests, so call poselab_core.pipeline.failures.resample_in_rounds"
-            )
-        emphasis = np.ones(len(library))
-    if emphasis.shape != (len(library),) or not (np.isfinite(emphasis) & (emphasis > 0)).all():
-        raise PoseLabError(f"emphasis needs a number above zero for each of the {len(library):,} poses")
     factors = source_factors(library, settings)
     if not factors.any():
         raise PoseLabError("weights: every pose has the weight zero")
@@ -46,24 +38,16 @@ def _wanted_poses(
                 )
         wanted &= np.array(settings.shares)[library.pose_type - 1] > 0
     if not wanted.all():
-        library, emphasis, factors = library.select(wanted), emphasis[wanted], factors[wanted]
-    return library, Steering(library.pose_type - np.uint8(1), emphasis, factors, likeness(library, settings, workers))
+        library, factors = library.select(wanted), factors[wanted]
+    alike = likeness(library, settings, workers)
+    return library, Steering(library.pose_type - np.uint8(1), np.ones(len(library)), factors, alike)
 
 
 def resample_inspected(
-    library: PoseLibrary,
-    settings: ResampleSettings,
-    *,
-    emphasis: np.ndarray | None = None,
-    progress: Progress = silent,
-    workers: int | None = None,
+    library: PoseLibrary, settings: ResampleSettings, *, progress: Progress = silent, workers: int | None = None
 ) -> tuple[PoseLibrary, Inspection]:
-    """`resample`, and examples of what it rejected and repaired, and of its clusters.
-
-    `emphasis` (N,) says how densely to sample around each pose, relative to the others of its type. It takes the place
-    of `settings.favour_hard`.
-    """
-    wanted, steering = _wanted_poses(library, settings, emphasis, workers)
+    """`resample`, and examples of what it rejected and repaired, and of its clusters."""
+    wanted, steering = _wanted_poses(library, settings, workers)
     random = np.random.default_rng(settings.seed)
     details: dict[str, Any] = {}
     if settings.method == "thin":
@@ -71,7 +55,7 @@ def resample_inspected(
         screen, views = Screen(settings.repair_depth_m, workers), {}
     else:
         strata = stratify(wanted, settings, progress, workers)
-        if settings.favour_hard and emphasis is None and settings.method == "stratified" and not settings.fill_ratio:
+        if settings.favour_hard and settings.method == "stratified" and not settings.fill_ratio:
             steering = steering._replace(emphasis=difficulty(wanted, strata.spacing_m))
         output, grid, cells, screen = Sampler(wanted, steering, strata, settings, random, progress, workers).run()
         output = output.select(np.argsort(output.cluster.view(np.uint32), kind="stable"))

@@ -58,10 +58,7 @@ class ResampleSettings(Settings):
     favour_hard: bool = Field(
         True,
         description="Within each type, give more poses to those that are rare, tilted or raise a leg, which are the"
-        " hardest to recognise. Not used with a fill ratio, a failure round, grid or thin",
-    )
-    failure_round: bool = Field(
-        False, description="First train quick forests, and give more poses to the clusters that they fail on"
+        " hardest to recognise. Not used with a fill ratio, grid or thin",
     )
     cell_size_m: float | None = Field(
         None, ge=0.001, le=2, description="Edge of a cell (the paper's r), in metres. Unset: chosen from the poses"

@@ -75,7 +75,7 @@ def likeness(library: PoseLibrary, settings: ResampleSettings, workers: int | No
 def difficulty(library: PoseLibrary, spacing_m: np.ndarray) -> np.ndarray:
     """(N,) an emphasis in step with how often a forest misses joints, guessed without training one.
 
-    The terms are those that went with the miss rates of the failure round; their sizes were tuned on validation poses.
+    The terms are those that went with a quick forest's miss rates; their sizes were tuned on validation poses.
     """
     joints = library.joints
     trunk = unit(joints[:, Joint.NECK] - joints[:, Joint.PELVIS])

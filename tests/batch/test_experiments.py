@@ -87,6 +87,14 @@ def test_mistakes_are_named(libraries, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
+def test_the_objectives_experiment_tabulates_both_at_each_size_and_depth(libraries, tmp_path):
+    run_experiment("objectives", Runner(*libraries, tmp_path, ExperimentSettings(images=64, seeds=1, test_images=6)))
+    rows = list(csv.DictReader((tmp_path / "objectives.csv").read_text().splitlines()))
+    assert [row["objective"] for row in rows] == ["parts", "msig"] * 5
+    assert float(rows[-1]["surface 5 cm"]) > float(rows[1]["surface 5 cm"])
+    assert (tmp_path / "objectives.png").stat().st_size > 10_000
+
+
 def test_the_help_names_every_experiment():
     assert all(name in NAMES for name in EXPERIMENTS)
 

@@ -7,7 +7,6 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from poselab_core.errors import FileError, PoseLabError
-from poselab_core.pipeline.failures import failure_emphasis
 from poselab_core.poses.building import build_library
 from poselab_core.poses.library import save_library
 from poselab_core.poses.validity import check_poses
@@ -150,23 +149,6 @@ def test_hard_poses_are_favoured_unless_asked_otherwise(captured):
     assert trunk_rise(True) < trunk_rise(False) - 0.02
 
 
-def test_the_failure_round_emphasises_what_the_other_sources_lack(captured):
-    # Only one folder has floor poses, so the forest that is scored on them has seen none.
-    library = replace(captured, source_index=np.where((captured.pose_type == 3) | (captured.source_index == 2), 2, 0))
-    library = library.select((library.pose_type != 2) & (np.arange(len(library)) % 2 == 0) | (library.pose_type == 3))
-    emphasis = failure_emphasis(library)
-    assert emphasis[library.pose_type == 3].mean() > 1.3 * emphasis[library.pose_type == 1].mean()
-    with pytest.raises(PoseLabError, match="two clips or more"):
-        failure_emphasis(library.select(library.source_index == 0))
-
-
-def test_emphasis_moves_poses_within_types_only(captured):
-    emphasis = np.where(captured.source_index == 2, 100.0, 1.0)
-    output = resample_inspected(captured, ResampleSettings(count=100, gestures=0), emphasis=emphasis)[0]
-    assert output.type_counts() == [22, 38, 40]
-    assert np.mean(output.source_index[~output.synthesized] == 2) > 0.7
-
-
 def test_some_upright_poses_get_arms_that_hang_against_both_sides(captured):
     def share_hanging(gestures):
         joints = run(captured.select(captured.pose_type == 1), count=400, gestures=gestures).joints
@@ -200,7 +182,6 @@ def test_gestures_bring_hands_to_the_face_and_chest(captured):
         ({"mix": "nan:1:1"}, "three shares"),
         ({"count": 10, "fill_ratio": 0.5}, "give only one"),
         ({"method": "thin", "cell_size_m": 0.1}, "does not apply"),
-        ({"failure_round": True}, "resample_in_rounds"),
         ({"fill_ratio": 1e-9}, "leave no poses"),
     ],
 )
