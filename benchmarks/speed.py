@@ -152,11 +152,11 @@ def trees(bench: Bench) -> Iterator[Row]:
 
 
 def training(bench: Bench) -> Iterator[Row]:
-    sources = [Dataset(bench.dataset(40_000))]
+    sources = [Dataset(bench.dataset(16_000))]
     train_model([Dataset(bench.dataset(1000))], TrainSettings(preset="quick"))
     one, two = (seconds(partial(train_model, sources, TrainSettings(), workers=workers)) for workers in (1, 2))
     yield Row(
-        "Train `default` on 40,000 images, API, two cores against one",
+        "Train `default` on 16,000 images, API, two cores against one",
         f"{two:.1f} s",
         f"one core {one:.1f} s",
         f"{one / two:.2f}",
