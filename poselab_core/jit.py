@@ -17,15 +17,24 @@ int32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 float64: Callable[[Any], float] = np.float64  # type: ignore[assignment]
 
-# Reordered sums let loops vectorise; NaN and infinity keep their meaning.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use and cache on disk. Division by zero follows NumPy's rules."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    """Compile on first use and cache on disk. Division by zero follows NumPy's rules.
+
+    Arithmetic is strict. Left free to reorder it, the compiler rounds differently in a kernel that it has just compiled
+    and in the same kernel from the cache, and a resumed job would no longer equal an unbroken one.
+    """
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=False, **_OPTIONS)(function))
+
+
+def loose_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered so that they vectorise; only for results that no later stage builds on."""
+    freedoms = {"reassoc", "contract", "arcp", "nsz"}
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=freedoms, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """A step of an inner loop that takes arrays: pasted into its callers, so that no reference is counted."""
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, fastmath=False, **_OPTIONS)(function))

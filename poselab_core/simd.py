@@ -50,6 +50,8 @@ def _shared_dtype(*kinds: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    if signature.args[0].layout != "C":
+        raise TypeError("vectors need a C-contiguous array")
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     element = builder.gep(data, [context.cast(builder, arguments[1], signature.args[1], types.int64)])
     return builder.bitcast(element, context.get_value_type(_VectorType(signature.args[0].dtype)).as_pointer())
@@ -193,16 +195,25 @@ def any_lane(_: Any, mask: Any) -> Any:
     return types.boolean(mask), build
 
 
-@intrinsic
-def greatest_lane(_: Any, values: Any) -> Any:
+def _fold(values: Any, emit: Callable[..., Any]) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0]
-        for step in (16, 8, 4, 2, 1):
-            turned = _lane_list((lane + step) % LANES for lane in range(LANES))
-            vector = _extreme(">")(builder, values.dtype, vector, builder.shuffle_vector(vector, vector, turned))
+        for half in (16, 8, 4, 2, 1):
+            halves = [builder.shuffle_vector(vector, vector, _lane_list(range(at, at + half))) for at in (0, half)]
+            vector = emit(builder, values.dtype, *halves)
         return builder.extract_element(vector, _INDEX(0))
 
     return values.dtype(values), build
+
+
+@intrinsic
+def greatest_lane(_: Any, values: Any) -> Any:
+    return _fold(values, _extreme(">"))
+
+
+@intrinsic
+def sum_of_lanes(_: Any, values: Any) -> Any:
+    return _fold(values, _arithmetic("add", "fadd"))
 
 
 def _define(function: Callable[..., Any], emit: Callable[..., Any], result: Any = None) -> None:
@@ -229,7 +240,7 @@ def _define(function: Callable[..., Any], emit: Callable[..., Any], result: Any 
 def _arithmetic(for_integers: str, for_floats: str = "") -> Callable[..., Any]:
     def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
         if isinstance(dtype, types.Float):
-            return getattr(builder, for_floats)(left, right, flags=["contract"])
+            return getattr(builder, for_floats)(left, right)
         return getattr(builder, for_integers)(left, right)
 
     return emit

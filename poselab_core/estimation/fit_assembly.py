@@ -16,7 +16,7 @@ from poselab_core.estimation.fit_limbs import (
 )
 from poselab_core.estimation.fit_model import LOG_SCALE, Posture, empty_posture, pose_bones, triple_at
 from poselab_core.estimation.fit_trunks import SPHERE_BLENDS, SPHERE_COUNT, SPHERE_RADII_M, sphere_gap_m, trunk_miss
-from poselab_core.jit import kernel
+from poselab_core.jit import loose_kernel
 from poselab_core.simd import LANES
 from poselab_core.skeleton.algebra import add, scale, store, vector_at
 from poselab_core.skeleton.joints import POINT_COUNT
@@ -27,7 +27,7 @@ _RATING = LimbRating(reach_m=0.06, exposure=0.4, most_exposed=2.0, rarity=0.25)
 """Lenient, as the trunk is only roughly in place."""
 
 
-@kernel
+@loose_kernel
 def _left_by_trunk(pixels: np.ndarray, state: np.ndarray, posture: Posture) -> tuple[np.ndarray, float]:
     """The pixels that the trunk fails to explain, as `rate_limbs` takes them, and the cost of all."""
     gaps_m, size, places = np.full(len(pixels), np.inf), math.exp(state[LOG_SCALE]), posture.places
@@ -47,7 +47,7 @@ def _left_by_trunk(pixels: np.ndarray, state: np.ndarray, posture: Posture) -> t
     return left[:count], cost
 
 
-@kernel
+@loose_kernel
 def _hang_limbs(problem: Problem, pixels: np.ndarray, state: np.ndarray, posture: Posture) -> float:
     """Give a state the limbs that best explain `pixels` (N, 4), and return their cost less their gains."""
     _, prior, seen = problem
@@ -80,7 +80,7 @@ def _hang_limbs(problem: Problem, pixels: np.ndarray, state: np.ndarray, posture
     return least
 
 
-@kernel
+@loose_kernel
 def assemble(problem: Problem, states: np.ndarray) -> np.ndarray:
     """Replace the limbs of each state (H, P). Returns each body's rough cost, in pixels."""
     posture, costs = empty_posture(), np.empty(len(states))

@@ -7,7 +7,7 @@ import numpy as np
 from poselab_core.body.collision import CollisionShapes, Contacts, PosedShapes, find_contacts, pose_shapes
 from poselab_core.estimation.fit_model import ANGLES, GIRTH, LOG_SCALE, PARAMETER_COUNT, Posture, row_at
 from poselab_core.estimation.fit_system import Loads, System, along, push_bone, stiffen_bone
-from poselab_core.jit import kernel
+from poselab_core.jit import loose_kernel
 from poselab_core.poses.prior import FEATURE_COUNT, VIEW_FEATURES, PosePrior
 from poselab_core.skeleton.algebra import add, length, scale, subtract, vector_at
 
@@ -18,7 +18,7 @@ _FLESH_M = 0.02
 _CONTACT_REACH_M = 0.04
 
 
-@kernel
+@loose_kernel
 def _features(state: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """The prior's features. Past the first six they are the state's own entries."""
     features = state[:FEATURE_COUNT].astype(np.float32)
@@ -27,7 +27,7 @@ def _features(state: np.ndarray, frames: np.ndarray) -> np.ndarray:
     return features
 
 
-@kernel
+@loose_kernel
 def _mahalanobis(
     means: np.ndarray,
     precisions: np.ndarray,
@@ -49,13 +49,13 @@ def _mahalanobis(
     return squared
 
 
-@kernel
+@loose_kernel
 def _surprise(squared: float) -> float:
     """Minus the log density of Student's t, which forgives a pose that training lacked."""
     return 0.5 * (_FREEDOM + FEATURE_COUNT) * math.log1p(squared / _FREEDOM)
 
 
-@kernel
+@loose_kernel
 def likeliest_component(prior: PosePrior, state: np.ndarray, posture: Posture) -> int:
     means, precisions, penalties = prior[:3]
     features = _features(state, posture.frames)
@@ -68,7 +68,7 @@ def likeliest_component(prior: PosePrior, state: np.ndarray, posture: Posture) -
     return best
 
 
-@kernel
+@loose_kernel
 def prior_cost(
     prior: PosePrior, component: int, state: np.ndarray, posture: Posture, weight: float, system: System
 ) -> float:
@@ -115,7 +115,7 @@ def prior_cost(
     return weight * (prior.penalties[component] + _surprise(squared)) + 0.5 * (state[GIRTH] / _GIRTH_SPREAD_M) ** 2
 
 
-@kernel
+@loose_kernel
 def intersection_cost(
     shapes: CollisionShapes,
     posed: PosedShapes,

@@ -33,7 +33,7 @@ from poselab_core.estimation.fit_system import (
     empty_loads,
     empty_system,
 )
-from poselab_core.jit import kernel
+from poselab_core.jit import loose_kernel
 from poselab_core.poses.prior import PosePrior
 from poselab_core.skeleton.algebra import add, store, vector_at
 from poselab_core.skeleton.joints import POINT_COUNT
@@ -86,12 +86,12 @@ class Scratch(NamedTuple):
     contacts: Contacts
 
 
-@kernel
+@loose_kernel
 def empty_scratch(model: FitModel) -> Scratch:
     return Scratch(empty_posture(), empty_loads(), empty_posed_shapes(model.shapes), empty_contacts())
 
 
-@kernel
+@loose_kernel
 def total_cost(
     problem: Problem, stage: Stage, component: int, state: np.ndarray, scratch: Scratch, system: System
 ) -> float:
@@ -121,7 +121,7 @@ def total_cost(
     return cost
 
 
-@kernel
+@loose_kernel
 def _hold_at_limits(limits: np.ndarray, state: np.ndarray, system: System) -> None:
     """Freeze the angles that press against a limit, so that the other joints make up for them."""
     gradient, hessian = system
@@ -130,7 +130,7 @@ def _hold_at_limits(limits: np.ndarray, state: np.ndarray, system: System) -> No
             hessian[parameter, parameter] += _FROZEN_STIFFNESS
 
 
-@kernel
+@loose_kernel
 def descend(problem: Problem, stage: Stage, starts: np.ndarray, steps: int) -> Hypotheses:
     """Try `steps` steps from each state (H, P), within the joint limits and with fresh closest points at each."""
     model = problem.model

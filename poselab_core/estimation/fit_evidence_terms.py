@@ -9,7 +9,7 @@ from poselab_core.estimation.fit_observation import FAR_M, SCAN_WIDTH, Observati
 from poselab_core.estimation.fit_system import pull_along, pull_towards
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.rasteriser import NEAR_M
-from poselab_core.jit import kernel
+from poselab_core.jit import loose_kernel
 from poselab_core.skeleton.algebra import Vector, add, dot, length, scale, subtract, vector_at
 from poselab_core.skeleton.joints import POINT_COUNT
 
@@ -28,24 +28,24 @@ _INDEX_BITS = 1023
 _NO_KEY = 0x7FFFFFFF
 
 
-@kernel
+@loose_kernel
 def geman_mcclure(squared_m2: float, reach_m: float) -> tuple[float, float]:
     """A cost that rises from 0 to 1 and is half at `reach_m`, and the stiffness of the spring that matches it."""
     inverse = 1 / (squared_m2 + reach_m * reach_m)
     return squared_m2 * inverse, 2 * (reach_m * inverse) ** 2
 
 
-@kernel
+@loose_kernel
 def _faces_camera(place: Vector, normal: Vector) -> bool:
     return dot(place, normal) < _FACING_COSINE * place[2]
 
 
-@kernel
+@loose_kernel
 def _keyed(squared: np.float32, index: int) -> np.int32:
     return np.int32(np.float32(squared).view(np.int32) & ~_INDEX_BITS | index)
 
 
-@kernel
+@loose_kernel
 def vote_cost(
     seen: Observation, pelvis: Vector, posture: Posture, weight: float, reach_m: float, pulls: np.ndarray
 ) -> float:
@@ -66,7 +66,7 @@ def vote_cost(
     return cost
 
 
-@kernel
+@loose_kernel
 def correspondence_cost(
     seen: Observation,
     count: int,
@@ -92,7 +92,7 @@ def correspondence_cost(
     return cost
 
 
-@kernel
+@loose_kernel
 def facing_spots(pelvis: Vector, posture: Posture) -> tuple[np.ndarray, np.ndarray]:
     """The F spots that face the camera, and their float32 camera-space places (3, at least F), padded."""
     places, normals = posture.places, posture.normals
@@ -107,7 +107,7 @@ def facing_spots(pelvis: Vector, posture: Posture) -> tuple[np.ndarray, np.ndarr
     return spots[:count], packed
 
 
-@kernel
+@loose_kernel
 def nearest_spots(pixels: np.ndarray, spots: np.ndarray, packed: np.ndarray) -> np.ndarray:
     """For each pixel (N, 3), the nearest of `facing_spots`."""
     nearest = np.empty(len(pixels), np.uint16)
@@ -121,13 +121,13 @@ def nearest_spots(pixels: np.ndarray, spots: np.ndarray, packed: np.ndarray) -> 
     return nearest
 
 
-@kernel
+@loose_kernel
 def surface_gap_m2(error: Vector, normal: Vector, sliding: float) -> float:
     """Squared distance to a spot's tangent plane, plus the share `sliding` of that to the spot itself."""
     return dot(error, normal) ** 2 + sliding * dot(error, error)
 
 
-@kernel
+@loose_kernel
 def surface_cost(
     pixels: np.ndarray,
     nearest: np.ndarray,
@@ -152,7 +152,7 @@ def surface_cost(
     return cost
 
 
-@kernel
+@loose_kernel
 def clearance_m(
     front_m: np.ndarray, camera: Intrinsics, bounds: tuple[float, float, float, float], place: Vector
 ) -> float:
@@ -166,7 +166,7 @@ def clearance_m(
     return front_m[np.uint32(row), np.uint32(column)] - place[2]
 
 
-@kernel
+@loose_kernel
 def free_space_cost(
     seen: Observation,
     spots: np.ndarray,

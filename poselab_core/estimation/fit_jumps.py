@@ -24,7 +24,7 @@ from poselab_core.estimation.fit_limbs import (
 )
 from poselab_core.estimation.fit_model import Posture, empty_posture, pose_bones, pose_spots, row_at, triple_at
 from poselab_core.estimation.fit_observation import FAR_M, Observation
-from poselab_core.jit import kernel
+from poselab_core.jit import loose_kernel
 from poselab_core.simd import LANES, load, save
 from poselab_core.skeleton.algebra import Vector, add, store, subtract, vector_at
 
@@ -32,7 +32,7 @@ _APART_M = 0.18
 """Descent finds limb poses that are nearer than this."""
 
 
-@kernel
+@loose_kernel
 def _distances_m2(placed: np.ndarray, link: int, target: Vector) -> np.ndarray:
     """(L,) squared distances of one joint of every placed limb from a target."""
     squared = np.empty(placed.shape[2], np.float32)
@@ -43,7 +43,7 @@ def _distances_m2(placed: np.ndarray, link: int, target: Vector) -> np.ndarray:
     return squared
 
 
-@kernel
+@loose_kernel
 def _limb_distances_m2(placed: np.ndarray, middle: Vector, end: Vector) -> np.ndarray:
     squared, ends = _distances_m2(placed, 1, middle), _distances_m2(placed, 2, end)
     for first in range(0, len(squared), LANES):
@@ -51,7 +51,7 @@ def _limb_distances_m2(placed: np.ndarray, middle: Vector, end: Vector) -> np.nd
     return squared
 
 
-@kernel
+@loose_kernel
 def _copies(state: np.ndarray, count: int) -> np.ndarray:
     states = np.empty((count, len(state)))
     for row in range(count):
@@ -60,7 +60,7 @@ def _copies(state: np.ndarray, count: int) -> np.ndarray:
     return states
 
 
-@kernel
+@loose_kernel
 def swap_limbs(problem: Problem, state: np.ndarray) -> np.ndarray:
     """Two states (2, P): the arms, then the legs, each as near as the prior has to where its twin is."""
     model, prior, _ = problem
@@ -74,7 +74,7 @@ def swap_limbs(problem: Problem, state: np.ndarray) -> np.ndarray:
     return swapped
 
 
-@kernel
+@loose_kernel
 def _unexplained(problem: Problem, stage: Stage, root: int, pelvis: Vector, posture: Posture) -> np.ndarray:
     """(N, 4) float32 place and cost of the pixels that the body fails to explain without the limb at `root`."""
     pixels, bones, places, normals = problem.seen.pixels, problem.model.bones, posture.places, posture.normals
@@ -95,7 +95,7 @@ def _unexplained(problem: Problem, stage: Stage, root: int, pelvis: Vector, post
     return found[:count]
 
 
-@kernel
+@loose_kernel
 def _vote_densities(seen: Observation, stage: Stage, point: int, placed: np.ndarray, link: int) -> np.ndarray:
     """(L,) the density that `vote_cost` would find for one joint of every placed limb."""
     density = np.full(placed.shape[2], VOTE_DOUBT, np.float32)
@@ -107,7 +107,7 @@ def _vote_densities(seen: Observation, stage: Stage, point: int, placed: np.ndar
     return density
 
 
-@kernel
+@loose_kernel
 def other_limbs(
     problem: Problem, stage: Stage, rating: LimbRating, state: np.ndarray, limb: int, count: int
 ) -> tuple[np.ndarray, np.ndarray]:

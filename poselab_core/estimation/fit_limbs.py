@@ -13,7 +13,7 @@ from poselab_core.estimation.fit_model import ANGLES, LOG_SCALE, Posture, row_at
 from poselab_core.estimation.fit_observation import FAR_M, Observation
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.rasteriser import NEAR_M
-from poselab_core.jit import inlined, kernel
+from poselab_core.jit import inlined, loose_kernel
 from poselab_core.poses.prior import PosePrior
 from poselab_core.simd import LANES, Lanes, convert, gather, load, save
 from poselab_core.skeleton.algebra import add, scale, vector_at
@@ -55,7 +55,7 @@ class LimbOptions(NamedTuple):
     """(S / 32, N, 32) float32, by how much each lowers each pixel's cost."""
 
 
-@kernel
+@loose_kernel
 def place_limbs(prior: PosePrior, count: int, limb: int, state: np.ndarray, posture: Posture) -> np.ndarray:
     """(4, 3, count) float32 camera-space root, middle joint, end joint and tip of the prior's first poses of a limb."""
     root, local, frames = LIMB_ROOTS[limb], prior.limb_points[limb // 2], posture.frames
@@ -108,7 +108,7 @@ def _halfway(start: Places, end: Places) -> Places:
     return (start[0] + end[0]) * 0.5, (start[1] + end[1]) * 0.5, (start[2] + end[2]) * 0.5
 
 
-@kernel
+@loose_kernel
 def _exposure(seen: Observation, placed: np.ndarray) -> np.ndarray:
     """(L,) float32, how many of each pose's probes lie in empty space."""
     front_m, camera, bounds = seen.front_m, seen.camera, seen.bounds
@@ -123,7 +123,7 @@ def _exposure(seen: Observation, placed: np.ndarray) -> np.ndarray:
     return counts
 
 
-@kernel
+@loose_kernel
 def rate_limbs(
     seen: Observation, prior: PosePrior, rating: LimbRating, limb: int, placed: np.ndarray, pixels: np.ndarray
 ) -> LimbOptions:
@@ -162,7 +162,7 @@ def rate_limbs(
     return LimbOptions(poses[: blocks * LANES], costs[: blocks * LANES], gains)
 
 
-@kernel
+@loose_kernel
 def net_costs(options: LimbOptions, taken: np.ndarray) -> np.ndarray:
     """(S,) each option's cost less its gains, where other limbs have `taken` (N,) of each pixel's already."""
     _, costs, gains = options
@@ -175,7 +175,7 @@ def net_costs(options: LimbOptions, taken: np.ndarray) -> np.ndarray:
     return net
 
 
-@kernel
+@loose_kernel
 def set_limb(state: np.ndarray, limb: int, prior: PosePrior, pose: int) -> None:
     for link in range(3):
         for index in range(3):

@@ -16,7 +16,7 @@ from poselab_core.body.settings import BodyShape
 from poselab_core.body.shapes import build_body, named_body, reference_body
 from poselab_core.body.skinning import Body, dense_weights, vertex_normals
 from poselab_core.farthest import farthest_points
-from poselab_core.jit import kernel
+from poselab_core.jit import loose_kernel
 from poselab_core.poses.limits import ANGLE_AXES, joint_limits, joint_rotation
 from poselab_core.skeleton.algebra import (
     Vector,
@@ -133,7 +133,7 @@ def fit_model() -> FitModel:
     )
 
 
-@kernel
+@loose_kernel
 def empty_posture() -> Posture:
     return Posture(
         np.empty((JOINT_COUNT, 4), np.float32),
@@ -146,30 +146,30 @@ def empty_posture() -> Posture:
     )
 
 
-@kernel
+@loose_kernel
 def triple_at(state: np.ndarray, first: int) -> Vector:
     return state[first], state[first + 1], state[first + 2]
 
 
-@kernel
+@loose_kernel
 def row_at(table: np.ndarray, block: int, row: int) -> Vector:
     """A vector from an (N, M, 3) table, without making a view of it."""
     return table[block, row, 0], table[block, row, 1], table[block, row, 2]
 
 
-@kernel
+@loose_kernel
 def _store_row(table: np.ndarray, block: int, row: int, value: Vector) -> None:
     table[block, row, 0], table[block, row, 1], table[block, row, 2] = value
 
 
-@kernel
+@loose_kernel
 def from_frame(frames: np.ndarray, bone: int, local: Vector) -> Vector:
     """A vector given in a bone's frame, along the camera's axes."""
     across = add(scale(row_at(frames, bone, 0), local[0]), scale(row_at(frames, bone, 1), local[1]))
     return add(across, scale(row_at(frames, bone, 2), local[2]))
 
 
-@kernel
+@loose_kernel
 def pose_bones(offsets: np.ndarray, state: np.ndarray, posture: Posture) -> None:
     """Fill the posture's rotations, frames, axes and 25 points."""
     rotations, world, frames, axes, places, _, _ = posture
@@ -204,7 +204,7 @@ def pose_bones(offsets: np.ndarray, state: np.ndarray, posture: Posture) -> None
             _store_row(axes, joint, index, velocity)
 
 
-@kernel
+@loose_kernel
 def pose_spots(model: FitModel, state: np.ndarray, posture: Posture) -> None:
     """Skin the spots, after `pose_bones`."""
     bones, second_share, local_places, local_normals, girth_share = model[:5]

@@ -9,7 +9,7 @@ from poselab_core.estimation.proposals import Evidence
 from poselab_core.farthest import farthest_points
 from poselab_core.forest.crops import EMPTY, Crop
 from poselab_core.imaging.camera import Intrinsics
-from poselab_core.jit import kernel
+from poselab_core.jit import loose_kernel
 
 PIXEL_COUNT = 256
 """Pixels that the body must explain, about 5 cm apart on a standing person."""
@@ -48,7 +48,7 @@ class Observation(NamedTuple):
     """(3, E) float32 x / z, y / z and z of pixels on the near side of an edge."""
 
 
-@kernel
+@loose_kernel
 def _trace_outline(depth_m: np.ndarray, camera: Intrinsics) -> tuple[np.ndarray, np.ndarray]:
     """`Observation.front_m` and `edges` from float32 depths that are `FAR_M` off the body and along the border."""
     height, width = depth_m.shape
@@ -76,7 +76,7 @@ def _trace_outline(depth_m: np.ndarray, camera: Intrinsics) -> tuple[np.ndarray,
     return front, edges
 
 
-@kernel
+@loose_kernel
 def _smoothed(points: np.ndarray, depth_m: np.ndarray, camera: Intrinsics) -> np.ndarray:
     """Each point, slid along its ray to the mean depth of its surface in the 3 x 3 pixels around it."""
     height, width = depth_m.shape

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from poselab_core.estimation.fit_model import ANGLES, LOG_SCALE, PARAMETER_COUNT
 from poselab_core.estimation.fit_observation import Observation
-from poselab_core.jit import kernel
+from poselab_core.jit import loose_kernel
 from poselab_core.poses.prior import PosePrior
 from poselab_core.skeleton.joints import Joint
 
@@ -24,7 +24,7 @@ _SHORTLIST = 256
 _APART_M = 0.12
 
 
-@kernel
+@loose_kernel
 def _match_examples(
     points: np.ndarray, size: np.float32, modes: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
@@ -66,7 +66,7 @@ def lowest(costs: np.ndarray, count: int) -> np.ndarray:
     return chosen[np.argsort(costs[chosen], kind="stable")]
 
 
-@kernel
+@loose_kernel
 def _distinct_rows(rows: np.ndarray, count: int, least_squared: float) -> np.ndarray:
     kept, found = np.empty(count, np.int64), 0
     for row in range(len(rows)):

@@ -20,7 +20,7 @@ from poselab_core.estimation.fit_model import (
     Posture,
     row_at,
 )
-from poselab_core.jit import kernel
+from poselab_core.jit import loose_kernel
 from poselab_core.skeleton.algebra import Vector, cross, dot, scale, subtract, vector_at
 from poselab_core.skeleton.joints import JOINT_COUNT, PARENTS
 
@@ -51,24 +51,24 @@ class System(NamedTuple):
     hessian: np.ndarray
 
 
-@kernel
+@loose_kernel
 def empty_loads() -> Loads:
     return Loads(np.zeros((ANCHOR_COUNT, 9)), np.zeros((JOINT_COUNT, _BLOCK)), np.zeros((JOINT_COUNT, _BLOCK, _BLOCK)))
 
 
-@kernel
+@loose_kernel
 def clear_loads(loads: Loads) -> None:
     for table in (loads.pulls.reshape(-1), loads.wrenches.reshape(-1), loads.blocks.reshape(-1)):
         for index in range(len(table)):
             table[index] = 0
 
 
-@kernel
+@loose_kernel
 def empty_system() -> System:
     return System(np.zeros(PARAMETER_COUNT), np.zeros((PARAMETER_COUNT, PARAMETER_COUNT), np.float32))
 
 
-@kernel
+@loose_kernel
 def pull_towards(pulls: np.ndarray, anchor: int, error: Vector, stiffness: float) -> None:
     """A spring on an anchor that is `error` beyond its target."""
     for axis in range(3):
@@ -78,7 +78,7 @@ def pull_towards(pulls: np.ndarray, anchor: int, error: Vector, stiffness: float
     pulls[anchor, 8] += stiffness
 
 
-@kernel
+@loose_kernel
 def along(direction: Vector, stiffness: float) -> Symmetric:
     x, y, z = direction
     return (
@@ -91,7 +91,7 @@ def along(direction: Vector, stiffness: float) -> Symmetric:
     )
 
 
-@kernel
+@loose_kernel
 def pull_along(pulls: np.ndarray, anchor: int, direction: Vector, error: float, stiffness: float) -> None:
     """A spring that acts along one direction only, so the anchor may slide across it."""
     for axis in range(3):
@@ -101,13 +101,13 @@ def pull_along(pulls: np.ndarray, anchor: int, direction: Vector, error: float, 
         pulls[anchor, 3 + entry] += matrix[entry]
 
 
-@kernel
+@loose_kernel
 def _times(matrix: Symmetric, vector: Vector) -> Vector:
     xx, xy, xz, yy, yz, zz = matrix
     return dot((xx, xy, xz), vector), dot((xy, yy, yz), vector), dot((xz, yz, zz), vector)
 
 
-@kernel
+@loose_kernel
 def push_bone(wrenches: np.ndarray, bone: int, place: Vector, swell: Vector, force: Vector) -> None:
     """Add the gradient `force` at a place on a bone, which girth moves by `swell`."""
     torque = cross(place, force)
@@ -118,7 +118,7 @@ def push_bone(wrenches: np.ndarray, bone: int, place: Vector, swell: Vector, for
     wrenches[bone, _SWELL] += dot(swell, force)
 
 
-@kernel
+@loose_kernel
 def stiffen_bone(blocks: np.ndarray, bone: int, place: Vector, swell: Vector, matrix: Symmetric) -> None:
     """The counterpart of `push_bone` for the Hessian."""
     x, y, z = place
@@ -144,7 +144,7 @@ def stiffen_bone(blocks: np.ndarray, bone: int, place: Vector, swell: Vector, ma
         blocks[bone, row, _SWELL] += dot(swell, force)
 
 
-@kernel
+@loose_kernel
 def _load_bones(model: FitModel, size: float, posture: Posture, loads: Loads) -> None:
     """Hand the anchors' pulls to their bones. The gradient is exact; the stiffness all goes to the stronger bone."""
     pulls, wrenches, blocks = loads
@@ -172,7 +172,7 @@ def _load_bones(model: FitModel, size: float, posture: Posture, loads: Loads) ->
             push_bone(wrenches, first, vector_at(second_places, anchor), nothing, subtract(nothing, shared))
 
 
-@kernel
+@loose_kernel
 def add_loads(model: FitModel, state: np.ndarray, posture: Posture, loads: Loads, system: System) -> None:
     """Add the loads, which this uses up, to the system."""
     _load_bones(model, math.exp(state[LOG_SCALE]), posture, loads)
@@ -216,7 +216,7 @@ def add_loads(model: FitModel, state: np.ndarray, posture: Posture, loads: Loads
                 hessian[parameter, other] += blocks[0, row, column]
 
 
-@kernel
+@loose_kernel
 def damped_step(system: System, damping: float, lower: np.ndarray, step: np.ndarray) -> None:
     """Solve (H + damping I) step = -gradient by Cholesky's method, with float32 `lower` (P, P - 1) as scratch.
 

@@ -16,7 +16,7 @@ from poselab_core.estimation.fit_limbs import cells_at, gather_places, places_at
 from poselab_core.estimation.fit_observation import FAR_M, Observation
 from poselab_core.estimation.fit_starts import distinct, example_states, lowest, turn_states, typical_log_scale
 from poselab_core.imaging.camera import project
-from poselab_core.jit import inlined, kernel
+from poselab_core.jit import inlined, loose_kernel
 from poselab_core.poses.prior import PosePrior
 from poselab_core.simd import LANES, Lanes, convert, gather, load, save, where
 from poselab_core.skeleton.joints import Joint
@@ -75,7 +75,7 @@ def _turns(attempt: int) -> tuple[Rotation, np.ndarray]:
     return turns, np.ascontiguousarray(turns.as_matrix().transpose(1, 2, 0), np.float32)
 
 
-@kernel
+@loose_kernel
 def _turned_spheres(points: np.ndarray, examples: np.ndarray, matrices: np.ndarray, size: float) -> np.ndarray:
     """(K + 1, 3, C) the `_FROM_MIDDLE` blends of the examples' points, turned and scaled."""
     spheres = np.empty((len(_FROM_MIDDLE), 3, _TRUNKS), np.float32)
@@ -95,7 +95,7 @@ def _turned_spheres(points: np.ndarray, examples: np.ndarray, matrices: np.ndarr
     return spheres
 
 
-@kernel
+@loose_kernel
 def _lay_trunks(seen: Observation, inset_m: np.ndarray, spheres: np.ndarray, size: float, centres: np.ndarray) -> _Laid:
     """Slide each trunk along the ray through each centre until it is just behind what the camera saw, and keep those
     that stay inside the silhouette. `inset_m` is each cell's distance from the background."""
@@ -140,7 +140,7 @@ def trunk_miss(gap_m: Lanes) -> Lanes:
     return gap_m * gap_m / (gap_m * gap_m + _REACH_M**2)
 
 
-@kernel
+@loose_kernel
 def _rate_trunks(pixels: np.ndarray, spheres: np.ndarray, size: float, laid: _Laid) -> None:
     """Add the pixels' mean cost on each laid trunk to its cost."""
     count, trunks, middles, costs = laid

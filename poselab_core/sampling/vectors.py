@@ -5,6 +5,7 @@ import numpy as np
 from poselab_core.body.shapes import reference_body
 from poselab_core.jit import inlined
 from poselab_core.poses.library import PoseLibrary
+from poselab_core.simd import LANE_NUMBERS, LANES, Lanes, load, sum_of_lanes, where
 from poselab_core.skeleton.joints import Joint
 from poselab_core.skeleton.kinematics import forward_kinematics
 from poselab_core.workers import chunks
@@ -32,19 +33,21 @@ def pose_vectors(library: PoseLibrary) -> np.ndarray:
     return vectors_of(library.rotations, library.joints[:, Joint.PELVIS, 2])
 
 
-# The constant length lets the compiler unroll these two into a few vector instructions.
+@inlined
+def _halves(vectors: np.ndarray, row: int) -> tuple[Lanes, Lanes]:
+    """A row as two sets of lanes. The second overlaps the first, and is zero there."""
+    start, overlap = row * vectors.shape[1], 2 * LANES - VECTOR_SIZE
+    return load(vectors, start), where(load(LANE_NUMBERS, 0) < overlap, 0, load(vectors, start + LANES - overlap))
+
+
 @inlined
 def squared_distance(these: np.ndarray, this: int, those: np.ndarray, that: int) -> np.float32:
-    total = np.float32(0)
-    for axis in range(VECTOR_SIZE):
-        gap = these[this, axis] - those[that, axis]
-        total += gap * gap
-    return total
+    first, second = _halves(these, this), _halves(those, that)
+    low, high = first[0] - second[0], first[1] - second[1]
+    return sum_of_lanes(low * low + high * high)
 
 
 @inlined
 def inner(these: np.ndarray, this: int, those: np.ndarray, that: int) -> np.float32:
-    total = np.float32(0)
-    for axis in range(VECTOR_SIZE):
-        total += these[this, axis] * those[that, axis]
-    return total
+    first, second = _halves(these, this), _halves(those, that)
+    return sum_of_lanes(first[0] * second[0] + first[1] * second[1])

@@ -1,5 +1,4 @@
 import json
-import re
 import resource
 import shutil
 import signal
@@ -11,10 +10,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import typer
+from typer.testing import CliRunner
 
-from poselab_batch.cli import build_app
+from poselab_batch.cli import build_app, main
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.poses.library import load_library, save_library
+
+
+def output_of(*arguments):
+    result = CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
 
 
 def test_help_needs_no_numerical_library_and_explains_every_option():
@@ -41,17 +47,19 @@ def test_help_needs_no_numerical_library_and_explains_every_option():
         ("run missing.toml", "missing.toml: no such file"),
     ],
 )
-def test_a_mistake_gets_one_message_and_leaves_nothing(poselab, workshop, tmp_path, arguments, message):
+def test_a_mistake_gets_one_message_and_leaves_nothing(workshop, tmp_path, monkeypatch, capsys, arguments, message):
     (tmp_path / "empty.bvh").touch()
     (tmp_path / "cut.npz").write_bytes((workshop / "poses.npz").read_bytes()[:5000])
-    done = poselab(*(word.format(workshop) for word in arguments.split()), cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (1, "")
-    assert re.search(f"^poselab: .*{message}", done.stderr.splitlines()[-1])
-    assert "Traceback" not in done.stderr
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["poselab", *(word.format(workshop) for word in arguments.split())])
+    monkeypatch.setattr(signal, "signal", lambda number, handler: None)
+    with pytest.raises(SystemExit, match=f"^poselab: .*{message}"):
+        main()
+    assert not capsys.readouterr().out
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cut.npz", "empty.bvh"]
 
 
-def test_a_recipe_ends_in_a_report_and_a_second_run_does_nothing(poselab, workshop, tmp_path):
+def test_a_recipe_ends_in_a_report_and_a_second_run_does_nothing(workshop, tmp_path):
     library = load_library(workshop / "poses.npz")
     sources = {"source_files": ("<script>a/1.bvh", "b/2.bvh"), "source_index": np.arange(len(library)) % 2}
     save_library(replace(library, **sources), tmp_path / "poses.npz")
@@ -60,26 +68,22 @@ def test_a_recipe_ends_in_a_report_and_a_second_run_does_nothing(poselab, worksh
         '[render]\nimages = 500\nbodies = "paper"\n[train]\npreset = "quick"\n'
         '[evaluate]\nlibrary = "poses.npz"\nmethod = "offsets"\n'
     )
-    first = poselab("run", tmp_path / "tiny.toml")
-    assert first.returncode == 0, first.stderr
+    first = output_of("run", tmp_path / "tiny.toml")
     page = (tmp_path / "tiny-run/report.html").read_text()
     assert "&lt;b&gt;Mine" in page and "&lt;script&gt;a" in page and "<script>" not in page
     assert page.count('src="data:image/png') == page.count("src=") == 4
 
     written = {path: path.stat().st_mtime_ns for path in (tmp_path / "tiny-run").rglob("*.[nj]*")}
-    assert poselab("run", tmp_path / "tiny.toml").stdout == first.stdout
+    assert output_of("run", tmp_path / "tiny.toml") == first
     assert {path: path.stat().st_mtime_ns for path in written} == written
 
-    scored = poselab(
-        "evaluate", "tiny-run/model.npz", "tiny-run/benchmark", "--method", "offsets", "--json", cwd=tmp_path
-    )
-    assert json.loads(scored.stdout) == json.loads((tmp_path / "tiny-run/summary.json").read_text())["scores"]
+    results = tmp_path / "tiny-run"
+    scored = output_of("evaluate", results / "model.npz", results / "benchmark", "--method", "offsets", "--json")
+    assert json.loads(scored) == json.loads((tmp_path / "tiny-run/summary.json").read_text())["scores"]
 
 
-def test_info_describes_each_kind_of_file(poselab, workshop):
-    facts = [
-        json.loads(poselab("info", workshop / name, "--json").stdout) for name in ("poses.npz", "dataset", "model.npz")
-    ]
+def test_info_describes_each_kind_of_file(workshop):
+    facts = [json.loads(output_of("info", workshop / name, "--json")) for name in ("poses.npz", "dataset", "model.npz")]
     assert (facts[0]["poses"], facts[1]["images"], facts[2]["trees"]) == (300, 900, 2)
 
 
@@ -88,14 +92,14 @@ def render_command(workshop, folder):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
-def test_a_killed_render_resumes_to_the_same_arrays(poselab, workshop, tmp_path, ending):
+def test_a_killed_render_resumes_to_the_same_arrays(workshop, tmp_path, ending):
     arguments = render_command(workshop, tmp_path)
     process = subprocess.Popen([sys.executable, "-m", "poselab_batch", *arguments], stderr=subprocess.PIPE, text=True)
     while not list(tmp_path.glob("shard-*")) and process.poll() is None:
         time.sleep(0.002)
     process.send_signal(ending)
     assert "Traceback" not in process.communicate()[1]
-    assert poselab(*arguments).returncode == 0
+    output_of(*arguments)
     assert Dataset(tmp_path).identity == Dataset(workshop / "dataset").identity
     assert len(list(tmp_path.iterdir())) == 5
 
@@ -107,5 +111,5 @@ def test_a_write_that_fails_is_reported_and_resumed(poselab, workshop, tmp_path)
     full = poselab(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)))
     assert full.returncode == 1 and "cannot be written" in full.stderr
     assert len(list(folder.iterdir())) == 4
-    assert poselab(*arguments).returncode == 0
+    output_of(*arguments)
     assert Dataset(folder).identity == Dataset(workshop / "dataset").identity
