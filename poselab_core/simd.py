@@ -50,8 +50,6 @@ def _shared_dtype(*kinds: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    if signature.args[0].layout != "C":
-        raise TypeError("vectors need a C-contiguous array")
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     element = builder.gep(data, [context.cast(builder, arguments[1], signature.args[1], types.int64)])
     return builder.bitcast(element, context.get_value_type(_VectorType(signature.args[0].dtype)).as_pointer())
