@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -73,7 +74,8 @@ def test_resampling_gives_the_cores_poses_and_its_views_lead_to_them(scene, load
     assert len(selection(scene).rows) == len(stored.inspection.rejected) > 0
     loaded.origin = "REPAIRED"
     bpy.ops.poselab.compare_repair()
-    assert any("cm deep" in item.data.body for item in loaded.views.objects if item.type == "FONT")
+    captions = [item.data.body for item in loaded.views.objects if item.type == "FONT"]
+    assert any(re.match(r"Before\n[\d.]+ cm (deep|into the ground)", caption) for caption in captions), captions
 
     number, view = max(stored.inspection.clusters.items(), key=lambda pair: len(pair[1].samples))
     bpy.ops.poselab.show_cluster(cluster=str(number))
