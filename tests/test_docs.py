@@ -39,6 +39,7 @@ def desk(workshop, tmp_path_factory):
     order = np.random.default_rng(0).permutation(len(library))
     for name, rows in (("train/yoga/01", order[:120]), ("train/walk/01", order[120:240]), ("test/01", order[240:])):
         write_bvh(folder / f"mocap/{name}.bvh", library.rotations[rows], library.joints[rows, 0], 3)
+    run_command(f"poselab import {folder / 'mocap/train'} -o {folder / 'poses.npz'} --overwrite")
     render_dataset(library, folder / "few", RenderSettings(preset="benchmark", images=3))
     run_command(f"poselab export {folder / 'few'} -o {folder / 'frames'}")
     return folder

@@ -55,8 +55,14 @@ def examine(
     return Finding(depth_m, sunk_m, overbent, repaired)
 
 
-def compare(context: bpy.types.Context, before: np.ndarray, after: np.ndarray | None, clearance_m: float) -> Finding:
-    """Lay a pose out beside its repair for the body, and return what was wrong. `after` is an earlier repair of it."""
+def compare(
+    context: bpy.types.Context, before: np.ndarray, after: np.ndarray | None, clearance_m: float, repaired_m: float = 0
+) -> Finding:
+    """Lay a pose out beside its repair for the body, and return what was wrong.
+
+    `after` is an earlier repair of it, by `repaired_m`. That was judged on the reference body and against the ground
+    contacts of the pose's seed, so the fault may not show here.
+    """
     rig = context.scene.poselab.rig
     first = examine(rig, before, clearance_m, support=after)
     after = (first if after is None else examine(rig, after, clearance_m)).repaired
@@ -65,6 +71,8 @@ def compare(context: bpy.types.Context, before: np.ndarray, after: np.ndarray | 
         "\n".join([name, *(found.faults() or ["no penetration"])])
         for name, found in (("Before", first), ("After", second))
     ]
+    if first.is_sound and repaired_m:
+        captions[0] = f"Before\n{max(100 * repaired_m, 0.1):.1f} cm deep when resampled"
     at_fault = np.array([found.bone_depth_m + found.sunk_m > 0 for found in (first, second)])
     show_repair(context, np.array([before, after]), clearance_m, at_fault, captions)
     return first

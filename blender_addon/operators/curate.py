@@ -75,7 +75,7 @@ class POSELAB_OT_compare_repair(KernelOperator):
         rotations, clearance_m = selected.poses.rotations[row], float(selected.poses.clearance[row])
         before = None if selected.is_rejected else selected.stored.before_repair.get(row)
         if before is not None:
-            compare(context, before, rotations, clearance_m)
+            compare(context, before, rotations, clearance_m, float(selected.poses.repair_depth[row]))
         elif compare(context, rotations, None, clearance_m).is_sound and selected.poses.repair_depth[row] > 0:
             self.report({"INFO"}, "Its unrepaired form was not kept; the Repaired filter starts with those that were")
 
