@@ -3,7 +3,8 @@
     python -m benchmarks.forests poselab|sklearn|lightgbm TRAINING_DATASET TEST_DATASET
 
 Depth 20, 2,000 pixels an image, 31 parts. A peer gets a table of 400 of PoseLab's features, filled by a compiled loop
-over the full-resolution images, and tries 30 of them at each node. Reading the images counts for both.
+over the full-resolution images, and tries 30 of them at each node; PoseLab tries 60 or more.
+Reading the images counts for both.
 """
 
 import json
@@ -29,7 +30,7 @@ SETTINGS = TrainSettings(
     depth=20,
     pixels=2000,
     min_leaf=16,
-    features=30,
+    features=60,
     top_features=120,
     node_pixels=400,
 )
