@@ -24,7 +24,7 @@ from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.pictures import Picture
 
 PIXELS: dict[Method, int] = {"parts": 1500, "offsets": 400, "fit": 800}
-"""How many of the person's pixels each method looks at; more gain less than half a point."""
+"""How many of the person's pixels each method looks at. `offsets` scores the same from every pixel."""
 
 
 class Estimate(NamedTuple):
