@@ -1,14 +1,12 @@
-"""The one way kernels are compiled.
-
-Kernels release the GIL and are spread over cores by `poselab_core.workers`. numba's cache notices edits to a kernel's
-own file only: after editing one that others call, delete the `__pycache__` folders.
-"""
+"""The one way kernels are compiled. They release the GIL, and `poselab_core.workers` spreads them over cores."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+
+from poselab_core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,19 +18,24 @@ float64: Callable[[Any], float] = np.float64  # type: ignore[assignment]
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+def _cached(function: Function, fastmath: bool | set[str]) -> Function:
+    compiled = numba.njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Division by zero follows NumPy's rules.
 
     Arithmetic is strict. Left free to reorder it, the compiler rounds differently in a kernel that it has just compiled
     and in the same kernel from the cache, and a resumed job would no longer equal an unbroken one.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=False, **_OPTIONS)(function))
+    return _cached(function, fastmath=False)
 
 
 def loose_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered so that they vectorise; only for results that no later stage builds on."""
-    freedoms = {"reassoc", "contract", "arcp", "nsz"}
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=freedoms, **_OPTIONS)(function))
+    return _cached(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 
 def inlined(function: Function) -> Function:

@@ -1,0 +1,38 @@
+import os
+import subprocess
+import sys
+
+CALLER = """
+from callee import scaled
+from poselab_core.jit import kernel
+
+@kernel
+def outer(x):
+    return scaled(x) + 1
+
+print(outer(10), sum(outer.stats.cache_hits.values()))
+"""
+
+CALLEE = """
+import os
+from poselab_core.jit import kernel
+
+FACTOR = int(os.environ["FACTOR"])
+
+@kernel
+def scaled(x):
+    return x * FACTOR {}
+"""
+
+
+def test_a_cached_kernel_follows_its_callees_and_their_constants(tmp_path):
+    def result_and_cache_hits(ending, factor):
+        (tmp_path / "callee.py").write_text(CALLEE.format(ending))
+        environment = {**os.environ, "FACTOR": str(factor), "PYTHONDONTWRITEBYTECODE": "1"}
+        return subprocess.check_output([sys.executable, tmp_path / "caller.py"], env=environment, text=True).split()
+
+    (tmp_path / "caller.py").write_text(CALLER)
+    assert result_and_cache_hits("", 2) == ["21", "0"]
+    assert result_and_cache_hits("", 2) == ["21", "1"]
+    assert result_and_cache_hits("", 3) == ["31", "0"]
+    assert result_and_cache_hits("- 5", 3) == ["26", "0"]
