@@ -14,6 +14,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from poselab_core.body.shapes import reference_body
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.forest.crops import spread_evenly
 from poselab_core.forest.features import random_features
@@ -112,11 +113,8 @@ def train_poselab(name: str, dataset: Dataset, pixels: int) -> Labeller:
     from poselab_core.forest.trees import train_tree
 
     tree = train_tree([dataset], SETTINGS.replace(pixels=pixels), 0, workers=1)
-    forest, no_surface = (
-        assemble_forest([tree.branches], tree.leaves, SETTINGS.cell_cm / 100),
-        np.empty((0, 3), np.float32),
-    )
-    return lambda picture: segment(forest, picture, dataset.intrinsics, no_surface)[0]
+    forest, template = assemble_forest([tree.branches], tree.leaves, SETTINGS.cell_cm / 100), reference_body().vertices
+    return lambda picture: segment(forest, picture, dataset.intrinsics, template)[0]
 
 
 def main(name: str, training: str, test: str) -> None:

@@ -16,11 +16,9 @@ from poselab_core.datasets.frames import Recording
 from poselab_core.datasets.joints_csv import FILE_NAME, read_joints
 from poselab_core.estimation.estimator import Estimator
 from poselab_core.estimation.people import PersonFinder
-from poselab_core.estimation.settings import DEFAULT_METHOD, Method
+from poselab_core.estimation.settings import DEFAULT_METHOD, HIT_M, Method
 from poselab_core.forest.model import load_model
 from poselab_core.pipeline.predict import predict_frames
-
-WITHIN_M = 0.1
 
 
 def errors_m(estimator: Estimator, recording: Recording) -> tuple[np.ndarray, np.ndarray]:
@@ -34,8 +32,7 @@ def errors_m(estimator: Estimator, recording: Recording) -> tuple[np.ndarray, np
 def report(title: str, errors: np.ndarray, listed: np.ndarray, tuning: np.ndarray, scored: np.ndarray) -> None:
     offset = np.ma.median(np.ma.masked_invalid(errors[tuning]), axis=0).filled(0)
     plain, shifted = (
-        100 * np.mean(np.linalg.norm(errors[scored] - shift, axis=2)[listed[scored]] < WITHIN_M)
-        for shift in (0, offset)
+        100 * np.mean(np.linalg.norm(errors[scored] - shift, axis=2)[listed[scored]] <= HIT_M) for shift in (0, offset)
     )
     print(f"{title:<46}{scored.sum():>7}{plain:>13.1f}%{shifted - plain:>+14.1f}")
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from poselab_core.datasets.batches import Batch
 from poselab_core.estimation.estimator import Estimator
+from poselab_core.estimation.settings import HIT_M
 from poselab_core.forest.model import Calibration, Model
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.pictures import picture_at
 from poselab_core.skeleton.joints import PARENTS, POINT_COUNT
 
-_HIT_M = 0.10
 _SAME_MODE_M = 0.20
 """A surface mode this near its joint is the right one, and tells how deep the joint lies."""
 
@@ -38,7 +38,7 @@ def calibrate_parts(model: Model, batches: list[tuple[Batch, Intrinsics]]) -> Mo
     places *= 1 + push_back[:, None] / np.maximum(places[..., 2:], 0.05)
 
     # Withholding a proposal gains a true negative if its joint is hidden, and loses a true positive if it was right.
-    gain = (~visible).astype(int) - (np.linalg.norm(places - truth, axis=-1) <= _HIT_M)
+    gain = (~visible).astype(int) - (np.linalg.norm(places - truth, axis=-1) <= HIT_M)
     order = np.argsort(scores, axis=0, kind="stable")
     nothing = np.zeros((1, POINT_COUNT))
     withheld = np.concatenate([nothing, np.take_along_axis(gain, order, axis=0).cumsum(axis=0)]).argmax(axis=0)

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poselab_core.estimation.fit_descent import Hypotheses, Problem
-from poselab_core.estimation.fit_model import (
+from poselab_core.estimation.fitting.descent import Hypotheses, Problem
+from poselab_core.estimation.fitting.model import (
     LOG_SCALE,
     empty_posture,
     fit_model,
     pose_bones,
     pose_spots,
 )
-from poselab_core.estimation.fit_observation import observe
-from poselab_core.estimation.fit_review import confidence, is_a_body, read_signs
-from poselab_core.estimation.fit_search import search
+from poselab_core.estimation.fitting.observation import observe
+from poselab_core.estimation.fitting.review import confidence, is_a_body, read_signs
+from poselab_core.estimation.fitting.search import search
 from poselab_core.estimation.proposals import Evidence
 from poselab_core.poses.prior import PosePrior
 
@@ -36,7 +36,7 @@ class FittedPose(NamedTuple):
     cost: float
     """What the fit minimised; about 50 for a person whom it explains well."""
     state: np.ndarray
-    """All parameters (see `fit_model`), from which the next frame's fit can start."""
+    """All parameters (see `fitting.model`), from which the next frame's fit can start."""
 
 
 def fit_body(evidence: Evidence, prior: PosePrior, start: FittedPose | None = None) -> FittedPose | None:

@@ -14,6 +14,10 @@ _SEEDS = 20
 _STEPS = 3
 _SEED_VOTES = 400
 """Seeds are compared on this many votes; only the winners climb on all."""
+_FIRST_REACH = 1.3
+"""A seed lies off its mode, so it is rated, and takes its first step, with a radius this much wider."""
+_FAINT_SCORE = 1e-3
+"""Keeps a lone, faint mode from seeming sure."""
 
 
 class Modes(NamedTuple):
@@ -21,6 +25,11 @@ class Modes(NamedTuple):
     """(25, MODES, 3) camera-space metres."""
     scores: np.ndarray
     """(25, MODES) the weight of the votes near each; zero where there is no further mode."""
+
+
+def total_support(modes: Modes) -> np.ndarray:
+    """(25,) what to divide a mode's score by for its share of its point's votes."""
+    return modes.scores.sum(axis=1, dtype=np.float64) + _FAINT_SCORE
 
 
 @kernel
@@ -33,9 +42,8 @@ def find_modes(cloud: np.ndarray, radius: float) -> Modes:
         for row in range(seed + _SEEDS, count, _SEEDS):
             best = pick(weight_at(cloud, row) > strongest, place_at(cloud, row), best)
             strongest = max(strongest, weight_at(cloud, row))
-        for column, values in enumerate(
-            (*best, density(cloud, min(count, _SEED_VOTES), best, 1.3 * radius) + strongest)
-        ):
+        support = density(cloud, min(count, _SEED_VOTES), best, _FIRST_REACH * radius) + strongest
+        for column, values in enumerate((*best, support)):
             save(seeds, (seed * 4 + column) * LANES, values)
 
     found = np.zeros((MODES, 4, LANES), np.float32)
@@ -46,7 +54,7 @@ def find_modes(cloud: np.ndarray, radius: float) -> Modes:
             strongest = max(strongest, weight_at(seeds, seed))
         start = best
         for step in range(_STEPS):
-            best, score = shift(cloud, count, best, radius if step else 1.3 * radius)
+            best, score = shift(cloud, count, best, radius if step else _FIRST_REACH * radius)
         for earlier in range(mode):
             score = where(closeness(best, place_at(found, earlier), 0.5 * radius) > 0, 0, score)
         for column, values in enumerate((*best, where(strongest > 0, score, 0))):

@@ -39,7 +39,7 @@ class Person(NamedTuple):
 
 def _doubt(fitted: FittedPose, proposals: Proposals, figure: Figure) -> float:
     """The fit's cost, raised for a mere scrap, and lowered where the forest's votes agree as they do on a person."""
-    agreement = float(np.mean(proposals.scores / (proposals.modes.scores.sum(axis=1) + 1e-3)))
+    agreement = float(proposals.shares().mean())
     scrap = 200 * max(_SMALL_SCALE - fitted.scale, 0) + 100 * max(_LOW_PROMISE - figure.promise, 0)
     return fitted.cost + scrap - 200 * max(agreement - _CHANCE_AGREEMENT, 0)
 
@@ -81,11 +81,10 @@ class PersonFinder:
     def _examine(self, figure: Figure, last: Person | None) -> tuple[float, Person]:
         assert self._fitter
         start = last.estimate.fitted if last and last.estimate else None
-        picture = depth_picture(figure.depth_mm)
-        estimate = self._fitter.estimate(picture, self.intrinsics, start)
-        proposals = self._fitter.proposals(picture, self.intrinsics)
-        doubt = _doubt(estimate.fitted, proposals, figure) if estimate and estimate.fitted and proposals else np.inf
-        return doubt, Person(figure, estimate)
+        evidence = self._fitter.evidence(depth_picture(figure.depth_mm), self.intrinsics)
+        if evidence and (estimate := self._fitter.fit(evidence, start)) and estimate.fitted:
+            return _doubt(estimate.fitted, evidence.proposals, figure), Person(figure, estimate)
+        return np.inf, Person(figure, None)
 
 
 def _shift_m(figure: Figure, last: Figure) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poselab_core.estimation.chains import choose_modes
-from poselab_core.estimation.modes import Modes, find_modes
+from poselab_core.estimation.modes import Modes, find_modes, total_support
 from poselab_core.estimation.votes import offset_votes, part_votes
 from poselab_core.forest.crops import Crop, cell_point, make_crop, spread_evenly
 from poselab_core.forest.inference import Forest, find_leaves
@@ -42,6 +42,10 @@ class Proposals(NamedTuple):
     """(25, 3) the modes that the kinematic checks chose."""
     scores: np.ndarray
     """(25,) theirs."""
+
+    def shares(self) -> np.ndarray:
+        """(25,) float32, each chosen mode's share of its point's votes."""
+        return (self.scores / total_support(self.modes)).astype(np.float32)
 
 
 class Evidence(NamedTuple):

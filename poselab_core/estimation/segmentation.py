@@ -11,6 +11,9 @@ from poselab_core.jit import kernel
 from poselab_core.simd import LANE_NUMBERS, LANES, convert, greatest_lane, load
 
 _AGREEMENT_M = 0.12
+"""Two trees support each other if their surface points are nearer than this."""
+_EDGE_CM = 8
+"""A pixel further than this from its cell's depth lies across an edge from it."""
 _NEIGHBOURS = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
 
 
@@ -63,7 +66,7 @@ def _cell_of_each_pixel(crop: Crop, picture: Picture, intrinsics: Intrinsics) ->
             place = min(max(y, 1), height - 2) * width + min(max(int(first_x + column * per_column), 1), width - 2)
             code = picture.depth_mm[pixel] / 10 - 100 * grid["near_m"]
             best, least = numbers[place], abs(crop.cells[place] - code)
-            if least > 8:
+            if least > _EDGE_CM:
                 for step in range(len(_NEIGHBOURS)):
                     other = place + _NEIGHBOURS[step, 1] * width + _NEIGHBOURS[step, 0]
                     if numbers[other] >= 0 and (best < 0 or abs(crop.cells[other] - code) < least):
@@ -77,13 +80,11 @@ def _cell_of_each_pixel(crop: Crop, picture: Picture, intrinsics: Intrinsics) ->
 def segment(
     forest: Forest, picture: Picture, intrinsics: Intrinsics, template: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The label and surface point of each of the picture's pixels. Given an empty `template`, only labels are found."""
+    """The label and surface point of each of the picture's pixels."""
     crop = make_crop(picture, intrinsics, forest.cell_m, 0.5, 0.5)
     reached = find_leaves(forest, crop, np.arange(len(crop.x)))
     cell_labels = _likeliest_parts(forest.leaves, reached)
-    cell_surface = (
-        _likeliest_surface(forest.leaves, reached, template) if len(template) else np.zeros(len(crop.x), np.uint16)
-    )
+    cell_surface = _likeliest_surface(forest.leaves, reached, template)
     labels, surface = np.zeros(len(picture.depth_mm), np.uint8), np.zeros(len(picture.depth_mm), np.uint16)
     for pixel, cell in enumerate(_cell_of_each_pixel(crop, picture, intrinsics)):
         if cell >= 0:

@@ -13,7 +13,7 @@ from poselab_core.forest.inference import assemble_forest
 from poselab_core.forest.leaves import Leaves
 from poselab_core.forest.model import Model
 from poselab_core.forest.settings import TrainSettings
-from poselab_core.forest.trees import Tree
+from poselab_core.forest.trees import Tree, shuffle_batches
 from poselab_core.poses.prior import learn_prior
 from poselab_core.workers import thread_map
 
@@ -43,8 +43,8 @@ def build_model(
     leaves = Leaves(*map(np.concatenate, zip(*(tree.leaves for tree in trees), strict=True)))
     forest = assemble_forest([tree.branches for tree in trees], leaves, settings.cell_cm / 100)
 
-    batches = [(source, index) for source in sources for index in range(len(source.batch_sizes))]
-    drawn = [batches[each] for each in np.random.default_rng(settings.seed).permutation(len(batches))]
+    batches, order = shuffle_batches(sources, settings.seed)
+    drawn = [batches[each] for each in order]
     read = thread_map(lambda each: each[0].batch(each[1]).facts, drawn[:_PRIOR_BATCHES], workers)
     facts = Facts(*map(np.concatenate, zip(*read, strict=True)))
     prior = learn_prior(facts.rotations, facts.joints, facts.world_to_camera, settings.seed)

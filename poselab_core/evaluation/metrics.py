@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from poselab_core.estimation.settings import HIT_M
 from poselab_core.skeleton.joints import POINT_NAMES
 
-HIT_M = 0.10
 CORRESPONDENCE_M = 0.05
 
 SCORED = np.isin(

@@ -14,6 +14,8 @@ from poselab_core.jit import inlined, int64, kernel
 
 EMPTY = 255
 """A cell without a reading. The others count centimetres from `Grid.near_m`."""
+_HALF_RANGE_MM = 10 * (EMPTY // 2)
+"""The person's mean depth lies in the middle of what a cell can hold."""
 MAX_SIDE = 255
 PADDING = 64
 """Spare elements at the end of an array, so that a vector may be loaded from its last one."""
@@ -91,14 +93,12 @@ def make_crop(picture: Picture, intrinsics: Intrinsics, cell_m: float, phase_x: 
     step = cell_m / mean_m
     first_column, columns = _axis(left, right, step * intrinsics.fx, phase_x)
     first_row, rows = _axis(top, bottom, step * intrinsics.fy, phase_y)
-    width, height, near_mm = len(columns), len(rows), max(int(mean_m * 1000) - 1270, 50)
+    width, height, near_mm = len(columns), len(rows), max(int(mean_m * 1000) - _HALF_RANGE_MM, 50)
     grids = np.zeros(1, GRID)
     grid = grids[0]
     grid["width"], grid["height"], grid["step"], grid["near_m"] = width, height, step, near_mm / 1000
-    grid["left"], grid["top"] = (
-        (first_column - intrinsics.cx) / intrinsics.fx,
-        (first_row - intrinsics.cy) / intrinsics.fy,
-    )
+    grid["left"] = (first_column - intrinsics.cx) / intrinsics.fx
+    grid["top"] = (first_row - intrinsics.cy) / intrinsics.fy
 
     cells = np.full(width * height, EMPTY, np.uint8)
     xs, ys, pixels = np.empty(len(cells), np.uint8), np.empty(len(cells), np.uint8), np.empty(len(cells), np.int32)

@@ -29,6 +29,9 @@ class Branches(NamedTuple):
     thresholds: np.ndarray
     children: np.ndarray
 
+    def is_leaf(self) -> np.ndarray:
+        return self.children == np.arange(len(self.children))
+
 
 class _Grower:
     def __init__(
@@ -116,8 +119,7 @@ def grow_tree(
         branches.thresholds[first_open + split] = splits.threshold[split]
         branches.children[first_open + split] = total + 2 * np.arange(len(split))
         branches = Branches(*map(np.concatenate, zip(branches, _leaves(total, 2 * len(split)), strict=True)))
-        sizes = (
-            sizes[split, None] * np.stack([1 - splits.second_share[split], splits.second_share[split]], axis=1)
-        ).ravel()
+        second_share = splits.second_share[split]
+        sizes = (sizes[split, None] * np.stack([1 - second_share, second_share], axis=1)).ravel()
         grower.descend(branches)
     return branches, grower.frontier.node[: len(targets)]

@@ -25,7 +25,7 @@ class Forest(NamedTuple):
 
 def assemble_forest(trees: Sequence[Branches], leaves: Leaves, cell_m: float) -> Forest:
     features, thresholds, children = map(np.concatenate, zip(*trees, strict=True))
-    is_leaf = np.concatenate([tree.children == np.arange(len(tree.children)) for tree in trees])
+    is_leaf = np.concatenate([tree.is_leaf() for tree in trees])
     features[is_leaf] = np.arange(is_leaf.sum())
     roots = np.cumsum([0, *(len(tree.children) for tree in trees[:-1])], dtype=np.int64)
     return Forest(pack_nodes(features, thresholds, children), roots, leaves, cell_m)

@@ -20,8 +20,12 @@ SURFACE_LANE = POINT_COUNT
 """The lane after the joints finds the mode of the pixels' places on the template, at no extra cost."""
 
 _MOST_MEMBERS = 64
+"""A leaf is summarised from this many of its pixels, which bounds the time and memory of a large one."""
 _SEEDS = 8
 _RADIUS_M = 0.16
+"""Of the mean shift over a leaf's offsets."""
+_PART_STEP, _SHARE_STEP = 17, 9
+"""Shares are rounded to about 16 levels, of 255 and of 127, so that the model's file compresses."""
 _HALF_WEIGHT_M = 0.12
 _LEAST_WEIGHT = 0.006
 """Lighter votes are dropped: two thirds of all, and any too long to store. That halves the model's file."""
@@ -51,6 +55,7 @@ def vote_weight(share: Lanes, squared_length_m2: Lanes) -> Lanes:
 def _gather_members(samples: Samples, leaf_of_sample: np.ndarray, sizes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """Up to `_MOST_MEMBERS` samples of each leaf, evenly drawn, and sorted by leaf."""
     members = np.empty(bounds[-1], _MEMBER)
+    # Each leaf's credit, next slot, size and number wanted, in one row so that a sample costs one cache miss.
     state = np.zeros((len(sizes), 4), np.int32)
     state[:, 1], state[:, 2], state[:, 3] = bounds[:-1], sizes, np.minimum(sizes, _MOST_MEMBERS)
     cells, sample = samples.cells, 0
@@ -63,11 +68,8 @@ def _gather_members(samples: Samples, leaf_of_sample: np.ndarray, sizes: np.ndar
             if credit + wanted >= size:
                 state[leaf, 0], state[leaf, 1] = credit + wanted - size, slot + 1
                 member, point = members[slot], cell_point(grid, cells, samples.x[sample], samples.y[sample])
-                member["image"], member["surface"], member["label"] = (
-                    image,
-                    samples.surface[sample],
-                    samples.label[sample],
-                )
+                member["image"] = image
+                member["surface"], member["label"] = samples.surface[sample], samples.label[sample]
                 member["x_mm"] = 1000 * (point[0] - samples.origin_m[image, 0])
                 member["y_mm"] = 1000 * (point[1] - samples.origin_m[image, 1])
                 member["z_mm"] = 1000 * (point[2] - samples.origin_m[image, 2])
@@ -110,23 +112,21 @@ def _summarise(
                 offsets_mm = load(joints_mm, (member["image"] * 3 + axis) * LANES) - place_mm
                 save(cloud, row * ROW + axis * LANES, convert(offsets_mm, np.float32) * 0.001)
                 cloud[row, axis, SURFACE_LANE] = template[member["surface"], axis]
-        fifteenths = convert(load(labels, 0) * (15 / count) + 0.5, np.int32)
-        save(leaves.parts, leaf * LANES, convert(fifteenths * 17, np.uint8))
+        levels = convert(load(labels, 0) * (255 / _PART_STEP / count) + 0.5, np.int32)
+        save(leaves.parts, leaf * LANES, convert(levels * _PART_STEP, np.uint8))
 
         place, agreeing = _main_mode(cloud, count)
         # One pixel always agrees with itself, which is no evidence.
         share = max(agreeing - 1, 0) / count
-        is_joint, squared_m2 = (
-            load(LANE_NUMBERS, 0) < POINT_COUNT,
-            place[0] * place[0] + place[1] * place[1] + place[2] * place[2],
-        )
-        kept = is_joint & (vote_weight(share, squared_m2) > _LEAST_WEIGHT)
+        squared_m2 = place[0] * place[0] + place[1] * place[1] + place[2] * place[2]
+        kept = (load(LANE_NUMBERS, 0) < POINT_COUNT) & (vote_weight(share, squared_m2) > _LEAST_WEIGHT)
         for axis in range(3):
             save(mode, axis * LANES, place[axis])
             steps = convert(min(max(place[axis] * (1 / OFFSET_STEP_M), -127), 127) + 128.5, np.int32) - 128
             save(leaves.votes, leaf * ROW + axis * LANES, convert(where(kept, steps, 0), np.int8))
         share = where(kept | (load(LANE_NUMBERS, 0) == SURFACE_LANE), share, 0)
-        save(leaves.votes, leaf * ROW + 3 * LANES, convert(convert(share * (127 / 9) + 0.5, np.int32) * 9, np.int8))
+        levels = convert(share * (127 / _SHARE_STEP) + 0.5, np.int32)
+        save(leaves.votes, leaf * ROW + 3 * LANES, convert(levels * _SHARE_STEP, np.int8))
 
         nearest = np.inf
         for row in range(count):

@@ -92,14 +92,8 @@ def measure(
 
     `cursors` (nodes, 2) holds that row, and where in `pool` the node's features begin.
     """
-    cells, xs, ys, scales, at, chosen = (
-        samples.cells,
-        samples.x,
-        samples.y,
-        samples.scale,
-        frontier.node,
-        frontier.chosen,
-    )
+    cells, xs, ys, scales = samples.cells, samples.x, samples.y, samples.scale
+    at, chosen = frontier.node, frontier.chosen
     row_bins, blocks = rows.reshape(-1).view(np.uint16), rows.shape[1]
     queue = np.empty((frontier.chosen_counts[first_image:last_image].max(), 3), np.uint32)
     for image in range(first_image, last_image):

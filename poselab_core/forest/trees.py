@@ -33,13 +33,17 @@ class Tree(NamedTuple):
     """How many it learned from."""
 
 
+def shuffle_batches(sources: Sequence[ImageSource], seed: int) -> tuple[list[tuple[ImageSource, int]], np.ndarray]:
+    """Every source's batches in one list, and the order in which to read them."""
+    batches = [(source, index) for source in sources for index in range(len(source.batch_sizes))]
+    return batches, np.random.default_rng(seed).permutation(len(batches))
+
+
 def _affordable_batches(part: Samples, settings: TrainSettings) -> float:
     """How many batches like this one fit the budget, both while a tree grows and while the model is put together."""
     left, held, count = settings.memory_gb * 1e9 - _BASE_BYTES, sum(column.nbytes for column in part), len(part.x)
-    leaf_bytes, most_leaf_bytes = (
-        _LEAF_BYTES * count / (_LEAF_FILL * settings.min_leaf),
-        _LEAF_BYTES * settings.max_leaves,
-    )
+    leaf_bytes = _LEAF_BYTES * count / (_LEAF_FILL * settings.min_leaf)
+    most_leaf_bytes = _LEAF_BYTES * settings.max_leaves
     growing = left / (held + count * _GROWING_BYTES_PER_SAMPLE)
     summarising = left / (held + count * _SUMMARISING_BYTES_PER_SAMPLE + leaf_bytes)
     assembling = np.inf if 2 * most_leaf_bytes < left else left / max(2 * settings.trees * leaf_bytes, 1)
@@ -50,8 +54,7 @@ def _draw_within_budget(
     sources: Sequence[ImageSource], settings: TrainSettings, number: int, workers: int | None
 ) -> Samples:
     """Batches in an order that all trees share. Each tree starts at its own place, so together they cover most."""
-    batches = [(source, index) for source in sources for index in range(len(source.batch_sizes))]
-    order = np.random.default_rng(settings.seed).permutation(len(batches))
+    batches, order = shuffle_batches(sources, settings.seed)
     order = np.roll(order, -(number * len(batches) // settings.trees))
 
     def draw(batch: int) -> Samples:
@@ -87,7 +90,7 @@ def train_tree(
     settings = settings.model_copy(update={"min_leaf": max(settings.min_leaf, filling)})
     seed = int(np.random.default_rng([settings.seed, number]).integers(2**32))
     branches, node_of_sample = grow_tree(samples, *split_targets(samples, settings), settings, seed, workers, on_level)
-    is_leaf = branches.children == np.arange(len(branches.children))
+    is_leaf = branches.is_leaf()
     leaf_of_node = np.cumsum(is_leaf, dtype=np.int32) - 1
     leaves = fit_leaves(samples, leaf_of_node[node_of_sample], int(is_leaf.sum()), workers)
     return Tree(branches, leaves, len(samples.ends))

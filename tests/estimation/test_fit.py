@@ -7,12 +7,12 @@ from poselab_core.body.shapes import reference_body
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.estimation.estimator import Estimator
 from poselab_core.estimation.fit import fit_body
-from poselab_core.estimation.fit_body_terms import likeliest_component
-from poselab_core.estimation.fit_descent import Problem, descend, empty_scratch, total_cost
-from poselab_core.estimation.fit_model import LOG_SCALE, PARAMETER_COUNT, fit_model, pose_bones, pose_spots
-from poselab_core.estimation.fit_observation import observe
-from poselab_core.estimation.fit_search import FINE
-from poselab_core.estimation.fit_system import add_loads, empty_system
+from poselab_core.estimation.fitting.body_terms import likeliest_component
+from poselab_core.estimation.fitting.descent import Problem, descend, empty_scratch, total_cost
+from poselab_core.estimation.fitting.model import LOG_SCALE, PARAMETER_COUNT, fit_model, pose_bones, pose_spots
+from poselab_core.estimation.fitting.observation import observe
+from poselab_core.estimation.fitting.search import FINE
+from poselab_core.estimation.fitting.system import add_loads, empty_system
 from poselab_core.estimation.modes import Modes
 from poselab_core.estimation.proposals import Evidence, Proposals, Sighting
 from poselab_core.forest.crops import make_crop

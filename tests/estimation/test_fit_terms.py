@@ -6,8 +6,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from poselab_core.body.skinning import pose_body
-from poselab_core.estimation.fit_evidence_terms import facing_spots, nearest_spots
-from poselab_core.estimation.fit_model import (
+from poselab_core.estimation.fitting.evidence_terms import facing_spots, nearest_spots
+from poselab_core.estimation.fitting.model import (
     ANCHOR_COUNT,
     ANGLES,
     GIRTH,
@@ -19,7 +19,7 @@ from poselab_core.estimation.fit_model import (
     pose_bones,
     pose_spots,
 )
-from poselab_core.estimation.fit_system import System, add_loads, damped_step, empty_loads, empty_system
+from poselab_core.estimation.fitting.system import System, add_loads, damped_step, empty_loads, empty_system
 from poselab_core.farthest import farthest_points
 from poselab_core.skeleton.joints import POINT_COUNT
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from poselab_core.datasets.dataset import Dataset
+from poselab_core.errors import PoseLabError
 from poselab_core.estimation.chains import _bone_cost, choose_modes
 from poselab_core.estimation.estimator import Estimator
 from poselab_core.estimation.modes import MODES, Modes, find_modes
@@ -94,4 +95,9 @@ def test_another_resolution_gives_the_same_joints(model, unseen):
 def test_nothing_or_a_speck_gives_no_pose(model, unseen, method, side):
     speck = open_record(pack(np.full((side, side), 2000, np.uint16), np.zeros((side, side), np.uint32), 50, 50))
     assert Estimator(model, method).estimate(speck, unseen.intrinsics) is None
-    assert len(Estimator(model, method).label(speck, unseen.intrinsics)) == side * side
+    assert len(Estimator(model, method).segment(speck, unseen.intrinsics)[0]) == side * side
+
+
+def test_a_misspelt_method_is_refused(model):
+    with pytest.raises(PoseLabError, match="did you mean 'offsets'"):
+        Estimator(model, "offset")

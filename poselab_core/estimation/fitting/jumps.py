@@ -4,26 +4,26 @@ import math
 
 import numpy as np
 
-from poselab_core.estimation.fit_descent import Problem, Stage
-from poselab_core.estimation.fit_evidence_terms import (
+from poselab_core.estimation.fitting.descent import Problem, Stage
+from poselab_core.estimation.fitting.evidence_terms import (
     VOTE_DOUBT,
     facing_spots,
     geman_mcclure,
     nearest_spots,
     surface_gap_m2,
 )
-from poselab_core.estimation.fit_limbs import (
+from poselab_core.estimation.fitting.lanes import places_at
+from poselab_core.estimation.fitting.limbs import (
     LIMB_ROOTS,
     UNEXPLAINED,
     LimbRating,
     net_costs,
     place_limbs,
-    places_at,
     rate_limbs,
     set_limb,
 )
-from poselab_core.estimation.fit_model import Posture, empty_posture, pose_bones, pose_spots, row_at, triple_at
-from poselab_core.estimation.fit_observation import FAR_M, Observation
+from poselab_core.estimation.fitting.model import Posture, empty_posture, pose_bones, pose_spots, row_at, triple_at
+from poselab_core.estimation.fitting.observation import FAR_M, Observation
 from poselab_core.jit import loose_kernel
 from poselab_core.simd import LANES, load, save
 from poselab_core.skeleton.algebra import Vector, add, store, subtract, vector_at
@@ -122,9 +122,8 @@ def other_limbs(
     poses, costs = options.poses, net_costs(options, np.zeros(len(pixels), np.float32))
     middles, ends = _vote_densities(seen, stage, root + 1, placed, 1), _vote_densities(seen, stage, root + 2, placed, 2)
     for option, pose in enumerate(poses):
-        costs[option] = costs[option] * stage.surface / len(seen.pixels) - stage.votes * math.log(
-            middles[pose] * ends[pose]
-        )
+        surface_cost = costs[option] * stage.surface / len(seen.pixels)
+        costs[option] = surface_cost - stage.votes * math.log(middles[pose] * ends[pose])
 
     states, handicaps, present = _copies(state, count), np.empty(count), FAR_M
     middle, end = add(pelvis, vector_at(posture.places, root + 1)), add(pelvis, vector_at(posture.places, root + 2))

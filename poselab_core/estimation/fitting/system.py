@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poselab_core.estimation.fit_model import (
+from poselab_core.estimation.fitting.model import (
     ANCHOR_COUNT,
     ANGLES,
     GIRTH,

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from poselab_core.estimation.fit_model import ANGLES, LOG_SCALE, PARAMETER_COUNT
-from poselab_core.estimation.fit_observation import Observation
+from poselab_core.estimation.fitting.model import ANGLES, LOG_SCALE, PARAMETER_COUNT
+from poselab_core.estimation.fitting.observation import Observation
+from poselab_core.estimation.fitting.ranking import distinct, lowest
 from poselab_core.jit import loose_kernel
 from poselab_core.poses.prior import PosePrior
 from poselab_core.skeleton.joints import Joint
@@ -20,8 +21,11 @@ _MATCHED = np.array(
     ]
 )
 _REACH_M = 0.15
+"""A mode this far from an example's point agrees with it by half."""
+_LEAST_MODE_WEIGHT = 0.05
 _SHORTLIST = 256
 _APART_M = 0.12
+"""Starts that are nearer to each other descend to the same minimum."""
 
 
 @loose_kernel
@@ -40,7 +44,7 @@ def _match_examples(
             own_x, own_y, own_z = points[point, 0], points[point, 1], points[point, 2]
             for mode in range(modes.shape[1] if sharpness else 1):
                 weight = np.float32(weights[point, mode])
-                if weight < 0.05:
+                if weight < _LEAST_MODE_WEIGHT:
                     continue
                 mode_x, mode_y = np.float32(modes[point, mode, 0]), np.float32(modes[point, mode, 1])
                 mode_z = np.float32(modes[point, mode, 2])
@@ -58,36 +62,6 @@ def _match_examples(
             y[example] += sum_y[example] / agreement[example]
             z[example] += sum_z[example] / agreement[example]
     return agreement, (x, y, z)
-
-
-def lowest(costs: np.ndarray, count: int) -> np.ndarray:
-    """Indices of the `count` lowest costs, the lowest first."""
-    chosen = np.argpartition(costs, count)[:count] if count < len(costs) else np.arange(len(costs))
-    return chosen[np.argsort(costs[chosen], kind="stable")]
-
-
-@loose_kernel
-def _distinct_rows(rows: np.ndarray, count: int, least_squared: float) -> np.ndarray:
-    kept, found = np.empty(count, np.int64), 0
-    for row in range(len(rows)):
-        for other in kept[:found]:
-            squared = 0.0
-            for column in range(rows.shape[1]):
-                squared += (rows[row, column] - rows[other, column]) ** 2
-            if squared < least_squared:
-                break
-        else:
-            kept[found] = row
-            found += 1
-            if found == count:
-                break
-    return kept[:found]
-
-
-def distinct(points: np.ndarray, count: int, apart_m: float) -> np.ndarray:
-    """The first `count` of N sets of points (K, 3, N) that lie `apart_m` from each other, in the root mean square."""
-    rows = np.ascontiguousarray(points.reshape(3 * len(points), points.shape[2]).T, np.float32)
-    return _distinct_rows(rows, count, len(points) * apart_m**2)
 
 
 def turn_states(states: np.ndarray, turns: Rotation) -> np.ndarray:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poselab_core.estimation.fit_model import FitModel
+from poselab_core.estimation.fitting.model import FitModel
+from poselab_core.estimation.modes import total_support
 from poselab_core.estimation.proposals import Evidence
 from poselab_core.farthest import farthest_points
 from poselab_core.forest.crops import EMPTY, Crop
@@ -21,8 +22,6 @@ FAR_M = 1e3
 _SAME_SURFACE_M = 0.06
 """Neighbouring pixels that differ by more lie on either side of an edge."""
 _MOST_EDGES = 384
-_FAINT_SCORE = 1e-3
-"""Keeps a lone, faint mode from seeming sure."""
 
 
 class Observation(NamedTuple):
@@ -115,15 +114,14 @@ def observe(evidence: Evidence, model: FitModel) -> Observation:
     smooth = _smoothed(evidence.sighting.points, depth_m, camera)
     chosen = farthest_points(np.ascontiguousarray(smooth.T, np.float32), PIXEL_COUNT)
     weights = np.ascontiguousarray(evidence.surface_weight.T[chosen], np.float64)
-    places, scores = evidence.proposals.modes
-    scores = scores.astype(np.float64)
+    modes = evidence.proposals.modes
     width, height, fx, fy, cx, cy = evidence.intrinsics
     return Observation(
         pixels=smooth[chosen],
         anchors=model.vertex_anchors[np.ascontiguousarray(evidence.surface.T[chosen])],
         anchor_weights=weights / len(evidence.surface),
-        modes=places.astype(np.float64),
-        mode_weights=scores / (scores.sum(axis=1, keepdims=True) + _FAINT_SCORE),
+        modes=modes.places.astype(np.float64),
+        mode_weights=modes.scores / total_support(modes)[:, None],
         front_m=front_m,
         camera=camera,
         bounds=(-cx / fx, (width - 1 - cx) / fx, -cy / fy, (height - 1 - cy) / fy),

@@ -12,9 +12,10 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 from scipy.spatial.transform import Rotation
 
-from poselab_core.estimation.fit_limbs import cells_at, gather_places, places_at
-from poselab_core.estimation.fit_observation import FAR_M, Observation
-from poselab_core.estimation.fit_starts import distinct, example_states, lowest, turn_states, typical_log_scale
+from poselab_core.estimation.fitting.lanes import cells_at, gather_places, places_at
+from poselab_core.estimation.fitting.observation import FAR_M, Observation
+from poselab_core.estimation.fitting.ranking import distinct, lowest
+from poselab_core.estimation.fitting.starts import example_states, turn_states, typical_log_scale
 from poselab_core.imaging.camera import project
 from poselab_core.jit import inlined, loose_kernel
 from poselab_core.poses.prior import PosePrior

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from poselab_core.estimation.fit_descent import Problem
-from poselab_core.estimation.fit_limbs import (
+from poselab_core.estimation.fitting.descent import Problem
+from poselab_core.estimation.fitting.limbs import (
     LIMB_ROOTS,
     UNEXPLAINED,
     LimbRating,
@@ -14,8 +14,8 @@ from poselab_core.estimation.fit_limbs import (
     rate_limbs,
     set_limb,
 )
-from poselab_core.estimation.fit_model import LOG_SCALE, Posture, empty_posture, pose_bones, triple_at
-from poselab_core.estimation.fit_trunks import SPHERE_BLENDS, SPHERE_COUNT, SPHERE_RADII_M, sphere_gap_m, trunk_miss
+from poselab_core.estimation.fitting.model import LOG_SCALE, Posture, empty_posture, pose_bones, triple_at
+from poselab_core.estimation.fitting.trunks import SPHERE_BLENDS, SPHERE_COUNT, SPHERE_RADII_M, sphere_gap_m, trunk_miss
 from poselab_core.jit import loose_kernel
 from poselab_core.simd import LANES
 from poselab_core.skeleton.algebra import add, scale, store, vector_at

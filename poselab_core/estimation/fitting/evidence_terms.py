@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from poselab_core.estimation.fit_model import ANCHOR_COUNT, SPOT_COUNT, Posture, row_at
-from poselab_core.estimation.fit_observation import FAR_M, SCAN_WIDTH, Observation
-from poselab_core.estimation.fit_system import pull_along, pull_towards
+from poselab_core.estimation.fitting.model import ANCHOR_COUNT, SPOT_COUNT, Posture, row_at
+from poselab_core.estimation.fitting.observation import FAR_M, SCAN_WIDTH, Observation
+from poselab_core.estimation.fitting.system import pull_along, pull_towards
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.rasteriser import NEAR_M
 from poselab_core.jit import loose_kernel

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from poselab_core.body.collision import Contacts, PosedShapes, empty_contacts, empty_posed_shapes
-from poselab_core.estimation.fit_body_terms import intersection_cost, likeliest_component, prior_cost
-from poselab_core.estimation.fit_evidence_terms import (
+from poselab_core.estimation.fitting.body_terms import intersection_cost, likeliest_component, prior_cost
+from poselab_core.estimation.fitting.evidence_terms import (
     correspondence_cost,
     facing_spots,
     free_space_cost,
@@ -14,7 +14,7 @@ from poselab_core.estimation.fit_evidence_terms import (
     surface_cost,
     vote_cost,
 )
-from poselab_core.estimation.fit_model import (
+from poselab_core.estimation.fitting.model import (
     PARAMETER_COUNT,
     FitModel,
     Posture,
@@ -23,8 +23,8 @@ from poselab_core.estimation.fit_model import (
     pose_spots,
     triple_at,
 )
-from poselab_core.estimation.fit_observation import Observation
-from poselab_core.estimation.fit_system import (
+from poselab_core.estimation.fitting.observation import Observation
+from poselab_core.estimation.fitting.system import (
     Loads,
     System,
     add_loads,

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poselab_core.estimation.fit_model import ANGLES, LOG_SCALE, Posture, row_at, triple_at
-from poselab_core.estimation.fit_observation import FAR_M, Observation
-from poselab_core.imaging.camera import Intrinsics
-from poselab_core.imaging.rasteriser import NEAR_M
+from poselab_core.estimation.fitting.lanes import Places, cells_at, gather_places, places_at
+from poselab_core.estimation.fitting.model import ANGLES, LOG_SCALE, Posture, row_at, triple_at
+from poselab_core.estimation.fitting.observation import FAR_M, Observation
 from poselab_core.jit import inlined, loose_kernel
 from poselab_core.poses.prior import PosePrior
-from poselab_core.simd import LANES, Lanes, convert, gather, load, save
+from poselab_core.simd import LANES, convert, gather, load, save
 from poselab_core.skeleton.algebra import add, scale, vector_at
 from poselab_core.skeleton.joints import PARENTS, Joint
 
@@ -23,8 +22,6 @@ LIMB_ROOTS = np.array([Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER, Joint.LEFT_HIP
 """Limb l is of kind `l // 2` in the prior, and its twin is limb `l ^ 1`."""
 UNEXPLAINED = 0.35
 """A pixel that costs less is not worth a limb's while."""
-
-Places = tuple[Lanes, Lanes, Lanes]
 
 _RADII_M = np.array([[0.045, 0.035, 0.02], [0.075, 0.05, 0.035]])
 """Of the three bones of an arm and of a leg."""
@@ -72,35 +69,6 @@ def place_limbs(prior: PosePrior, count: int, limb: int, state: np.ndarray, post
                 moved = x * by_x[axis] + y * by_y[axis] + z * by_z[axis] + origin[axis]
                 save(placed, (3 * link + 3 + axis) * count + first, moved)
     return placed
-
-
-@inlined
-def places_at(table: np.ndarray, row: int, first: int) -> Places:
-    """32 neighbouring columns of a float32 table (R, 3, C)."""
-    count = table.shape[2]
-    start = 3 * row * count + first
-    return load(table, start), load(table, start + count), load(table, start + 2 * count)
-
-
-@inlined
-def gather_places(table: np.ndarray, row: int, columns: Lanes) -> Places:
-    count = table.shape[2]
-    start = 3 * row * count
-    return (
-        gather(table, start, columns),
-        gather(table, start + count, columns),
-        gather(table, start + 2 * count, columns),
-    )
-
-
-@inlined
-def cells_at(camera: Intrinsics, bounds: tuple[float, float, float, float], places: Places) -> tuple[Lanes, Lanes]:
-    """The flat index of the cell that shows each place, and whether the camera sees that way at all."""
-    nearness = 1.0 / max(places[2], NEAR_M)
-    x, y = places[0] * nearness, places[1] * nearness
-    column = convert(min(max(x * camera.fx + (camera.cx + 0.5), 0.0), camera.width - 1.0), np.int32)
-    row = convert(min(max(y * camera.fy + (camera.cy + 0.5), 0.0), camera.height - 1.0), np.int32)
-    return row * camera.width + column, (x > bounds[0]) & (x < bounds[1]) & (y > bounds[2]) & (y < bounds[3])
 
 
 @inlined
@@ -154,11 +122,9 @@ def rate_limbs(
                 gap_m2, slot = x * x + y * y + z * z - radius_m * radius_m, row + pixel * LANES
                 if link:
                     gap_m2 = max(min(gap_m2, load(gains, slot)), 0.0)
-                save(
-                    gains,
-                    slot,
-                    max(pixels[pixel, 3] - gap_m2 / (gap_m2 + rating.reach_m**2), 0.0) if link == 2 else gap_m2,
-                )
+                # The slot holds the least gap so far, and after the last link the gain.
+                gain = max(pixels[pixel, 3] - gap_m2 / (gap_m2 + rating.reach_m**2), 0.0) if link == 2 else gap_m2
+                save(gains, slot, gain)
     return LimbOptions(poses[: blocks * LANES], costs[: blocks * LANES], gains)
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from poselab_core.estimation.fit_descent import Hypotheses, Problem
-from poselab_core.estimation.fit_evidence_terms import facing_spots, nearest_spots
-from poselab_core.estimation.fit_model import ANGLES, LOG_SCALE, Posture
-from poselab_core.estimation.fit_search import misfit
+from poselab_core.estimation.fitting.descent import Hypotheses, Problem
+from poselab_core.estimation.fitting.evidence_terms import facing_spots, nearest_spots
+from poselab_core.estimation.fitting.model import ANGLES, LOG_SCALE, Posture
+from poselab_core.estimation.fitting.search import misfit
+from poselab_core.estimation.settings import HIT_M
 from poselab_core.skeleton.joints import POINT_COUNT
 
-_NEAR_M = 0.1
 _RIVALRY = 3.0
 """A hypothesis that costs this much more than the best is e times less likely."""
 _SHOWN_WITHIN_M = 0.16
@@ -43,8 +43,8 @@ def read_signs(problem: Problem, found: Hypotheses, posture: Posture) -> Signs:
     """Of the best hypothesis, which `posture` holds."""
     seen, state, points = problem.seen, found.states[0], found.points[0]
     chances = np.exp((found.costs[0] - found.costs) / _RIVALRY)
-    agreeing = np.linalg.norm(found.points - points, axis=2) < _NEAR_M
-    near_modes = np.exp(-np.sum((seen.modes - points[:, None]) ** 2, axis=2) / (2 * _NEAR_M**2))
+    agreeing = np.linalg.norm(found.points - points, axis=2) < HIT_M
+    near_modes = np.exp(-np.sum((seen.modes - points[:, None]) ** 2, axis=2) / (2 * HIT_M**2))
     touched = posture.places[np.unique(nearest_spots(seen.pixels, *facing_spots(tuple(state[:ANGLES]), posture)))]
     gaps_m2 = np.sum((touched - posture.places[:POINT_COUNT, None]) ** 2, axis=2).min(axis=1)
     return Signs(

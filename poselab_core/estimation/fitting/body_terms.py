@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from poselab_core.body.collision import CollisionShapes, Contacts, PosedShapes, find_contacts, pose_shapes
-from poselab_core.estimation.fit_model import ANGLES, GIRTH, LOG_SCALE, PARAMETER_COUNT, Posture, row_at
-from poselab_core.estimation.fit_system import Loads, System, along, push_bone, stiffen_bone
+from poselab_core.estimation.fitting.model import ANGLES, GIRTH, LOG_SCALE, PARAMETER_COUNT, Posture, row_at
+from poselab_core.estimation.fitting.system import Loads, System, along, push_bone, stiffen_bone
 from poselab_core.jit import loose_kernel
 from poselab_core.poses.prior import FEATURE_COUNT, VIEW_FEATURES, PosePrior
 from poselab_core.skeleton.algebra import add, length, scale, subtract, vector_at
 
 _FREEDOM = 60.0
+"""Degrees of freedom of the prior's Student's t distributions."""
 _GIRTH_SPREAD_M = 0.008
 _FLESH_M = 0.02
 """Limbs may sink this far into each other for free: flesh gives, and the person may be thinner than the model."""
