@@ -52,6 +52,24 @@ def test_the_kinematic_checks_overrule_a_strong_mode_that_no_bone_reaches(model,
     assert not choose_modes(modes, model.calibration.bone_length_m, crop).any()
 
 
+def test_the_kinematic_checks_overrule_a_strong_mode_in_empty_space(model):
+    camera, joints = Intrinsics(320, 240, 285.0, 285.0, 159.5, 119.5), np.tile(np.float32([0, 0, 2.1]), (25, 1))
+    slab = open_record(pack(np.full((200, 200), 2000, np.uint16), np.zeros((200, 200), np.uint32), 60, 20))
+    modes = Modes(np.repeat(joints[:, None], MODES, axis=1), np.zeros((25, MODES), np.float32))
+    modes.scores[:, 0], lengths = 1, np.zeros(25, np.float32)
+    lengths[Joint.LEFT_HAND] = 0.3
+    modes.places[Joint.LEFT_HAND, :2, 2], modes.scores[Joint.LEFT_HAND, :2] = (1.8, 2.4), (2, 1)
+    assert choose_modes(modes, lengths, make_crop(slab, camera, 0.02, 0.5, 0.5))[Joint.LEFT_HAND] == 1
+
+
+@pytest.mark.parametrize("method", ["parts", "offsets"])
+def test_joints_lie_inside_the_body_and_not_on_its_skin(model, unseen, method):
+    (pictures, facts), estimator = unseen.batch(0), Estimator(model, method)
+    found = [estimator.estimate(picture_at(pictures, image), unseen.intrinsics).points for image in range(45)]
+    too_deep_m = (found - facts.joints)[:, [Joint.NECK, Joint.LEFT_HIP, Joint.RIGHT_HIP, Joint.LEFT_KNEE], 2]
+    assert abs(np.nanmedian(too_deep_m)) < 0.02
+
+
 def test_the_chosen_modes_are_the_best_of_all_combinations(model, unseen):
     pictures, facts = unseen.batch(0)
     random, lengths = np.random.default_rng(1), model.calibration.bone_length_m

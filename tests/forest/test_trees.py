@@ -53,6 +53,13 @@ def each_image(samples):
         yield grid, slice(start, end), samples.x[start:end].astype(int), samples.y[start:end].astype(int)
 
 
+def from_pelvis(samples, image, grid, x, y):
+    """The place of an image's first sample."""
+    z = grid["near_m"] + 0.01 * samples.cells[grid["start"] + y[0] * grid["width"] + x[0]]
+    ray = np.array([grid["left"] + x[0] * grid["step"], grid["top"] + y[0] * grid["step"], 1])
+    return z * ray - samples.origin_m[image]
+
+
 def test_a_crop_holds_the_depth_along_each_cells_ray(dataset):
     picture = picture_at(dataset.batch(0).pictures, 7)
     crop, depth_mm = (
@@ -121,14 +128,26 @@ def test_a_leaf_keeps_the_main_mode_of_its_offsets_and_not_their_mean(dataset):
     offsets_m = np.where(np.arange(count)[:, None] % 3, [0.3, -0.2, 0.1], [-0.5, 0.4, 0.0])
     for image, (grid, rows, x, y) in enumerate(each_image(samples)):
         if len(x):
-            z = grid["near_m"] + 0.01 * samples.cells[grid["start"] + y[0] * grid["width"] + x[0]]
-            point = z * np.array([grid["left"] + x[0] * grid["step"], grid["top"] + y[0] * grid["step"], 1])
-            samples.joints_mm[image, :, 8] = np.round(1000 * (point + offsets_m[rows.start] - samples.origin_m[image]))
+            samples.joints_mm[image, :, 8] = np.round(
+                1000 * (from_pelvis(samples, image, grid, x, y) + offsets_m[rows.start])
+            )
     leaves = fit_leaves(samples, np.arange(count, dtype=np.int32) // 60, (count + 59) // 60)
     np.testing.assert_allclose(leaves.votes[0, :3, 8] * OFFSET_STEP_M, [0.3, -0.2, 0.1], atol=OFFSET_STEP_M / 2 + 0.002)
     assert leaves.votes[0, 3, 8] == pytest.approx(127 * 39 / 60, abs=5)
     assert leaves.parts[0, [4, 9]].tolist() == [170, 85]
     assert leaves.surface[0] == 100
+
+
+def test_a_vote_is_rounded_to_the_nearest_step(dataset):
+    samples = samples_of(dataset, [0], 1)
+    offsets_m = np.random.default_rng(0).uniform(-0.15, 0.15, (3, 25))
+    for image, (grid, _, x, y) in enumerate(each_image(samples)):
+        if len(x):
+            samples.joints_mm[image, :, :25] = np.round(
+                1000 * (from_pelvis(samples, image, grid, x, y)[:, None] + offsets_m)
+            )
+    votes = fit_leaves(samples, np.zeros(len(samples.label), np.int32), 1).votes[0, :3, :25]
+    np.testing.assert_allclose(votes * OFFSET_STEP_M, offsets_m, atol=OFFSET_STEP_M / 2 + 0.001)
 
 
 def test_a_tree_does_not_depend_on_the_number_of_threads(dataset):

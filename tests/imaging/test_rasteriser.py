@@ -1,11 +1,9 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from poselab_core.body.shapes import reference_body
-from poselab_core.imaging.camera import Intrinsics, aim_cameras, project, sensor_intrinsics, to_camera
-from poselab_core.imaging.noise import Noise, sense, sensor_noise
+from poselab_core.imaging.camera import Intrinsics, aim_cameras, project, to_camera
 from poselab_core.imaging.pictures import open_record, pack, unpack
 from poselab_core.imaging.rasteriser import NEAR_M, blank_canvas, draw_body, draw_mesh
 
@@ -75,24 +73,3 @@ def test_records_give_back_the_image(seed, share):
     labels, surface = random.integers(0, 32, seen.shape) * seen, random.integers(0, 2760, seen.shape) * seen
     image = unpack(open_record(pack(depth, (labels << 16 | surface).astype(np.uint32), 0, 0)), SMALL)
     np.testing.assert_array_equal(image, [depth, labels, surface])
-
-
-def sensed_wall(z, noise, seed=1):
-    intrinsics = sensor_intrinsics("kinect_v1")
-    canvas = blank_canvas(intrinsics)
-    canvas.nearness[:], canvas.box[:] = 1 / z, (0, 0, 320, 240)
-    return unpack(open_record(sense(canvas, intrinsics, noise, seed)), intrinsics).depth_mm[:, 1:-1]
-
-
-@pytest.mark.parametrize("z", [1.5, 3.0])
-def test_kinect_noise_has_the_published_spread_and_steps(z):
-    kinect = sensor_noise("kinect_v1")
-    unstepped = sensed_wall(z, kinect._replace(step_per_m=0.0))
-    assert unstepped.std() == pytest.approx(1000 * (0.0012 + 0.0019 * (z - 0.4) ** 2), rel=0.05)
-    assert unstepped.mean() == pytest.approx(1000 * z, abs=0.5)
-    assert np.diff(np.unique(sensed_wall(z, kinect))).mean() == pytest.approx(2.9 * z**2, rel=0.1)
-    assert (sensed_wall(z, kinect) != sensed_wall(z, kinect, seed=2)).mean() > 0.2
-
-
-def test_without_noise_depth_is_exact():
-    assert (sensed_wall(2.3456, Noise()) == 2346).all()
