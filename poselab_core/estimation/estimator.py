@@ -42,6 +42,8 @@ class Estimator:
     """Thread-safe. A picture must hold the person alone, or have labels that mark the person."""
 
     def __init__(self, model: Model, method: Method = DEFAULT_METHOD, pixels: int | None = None) -> None:
+        if not isinstance(model, Model):
+            raise PoseLabError(f"an estimator needs a model from load_model(path), not a {type(model).__name__}")
         if method not in PIXELS:
             raise PoseLabError(f"unknown method '{method}'; {suggestion(str(method), PIXELS)}")
         self.model, self.method, self.pixels = model, method, pixels or PIXELS[method]

@@ -44,6 +44,10 @@ class PoseStream:
         mirrored: bool = False,
     ) -> None:
         """`depth_scale` is metres for each step; unset, integers are millimetres and floats are told by their size."""
+        if not isinstance(estimator, Estimator):
+            raise PoseLabError(f"a stream needs an Estimator(model), not a {type(estimator).__name__}")
+        if not isinstance(intrinsics, Intrinsics):
+            raise PoseLabError("give the camera as Intrinsics(width, height, fx, fy, cx, cy)")
         if not 0 < fps < np.inf:
             raise PoseLabError(f"the frame rate must be a positive number, not {fps}")
         self.estimator, self.track, self.fps = estimator, track, fps
@@ -91,7 +95,8 @@ class PoseStream:
         return self._track
 
     def _millimetres(self, depth: np.ndarray) -> np.ndarray:
-        depth, camera = np.asarray(depth), self.intrinsics
+        depth, camera = np.ma.filled(depth, 0), self.intrinsics
+        depth = depth[..., 0] if depth.shape[2:] == (1,) else depth
         if depth.dtype.kind not in "uif" or depth.dtype.itemsize == 1:
             raise PoseLabError(f"a frame must hold 16-bit or float depth, not {depth.dtype}")
         if depth.shape != (camera.height, camera.width):

@@ -35,6 +35,22 @@ def test_metres_and_mirror_images_give_the_same_pose(model):
     np.testing.assert_array_equal(mirrored.points, PoseStream(estimator, KINECT)(depth_mm).points)
 
 
+def test_one_channel_and_masked_frames_give_the_same_pose(model):
+    depth_mm, stream = shoot([], person("wave")).depth_mm, PoseStream(Estimator(model), KINECT)
+    masked = np.ma.masked_array(np.where(depth_mm, depth_mm, 2600), depth_mm == 0)
+    for frame in (depth_mm[..., None], masked):
+        np.testing.assert_array_equal(stream(frame).points, stream(depth_mm).points)
+
+
+def test_mixed_up_arguments_say_what_is_wanted(model):
+    with pytest.raises(PoseLabError, match="load_model"):
+        Estimator("model.npz")
+    with pytest.raises(PoseLabError, match=r"Estimator\(model\)"):
+        PoseStream(model, KINECT)
+    with pytest.raises(PoseLabError, match=r"Intrinsics\("):
+        PoseStream(Estimator(model), np.eye(3))
+
+
 @pytest.mark.parametrize("frame", [np.ones((240, 320), np.uint8), np.ones((320, 240)), np.ones((240, 320, 3))])
 def test_a_frame_that_is_not_this_cameras_depth_is_refused(model, frame):
     with pytest.raises(PoseLabError, match="a frame must"):
