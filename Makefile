@@ -7,10 +7,10 @@ BIN := $(VENV)/bin
 .PHONY: demo test lint addon benchmark
 
 demo: $(VENV)/.core
-	$(BIN)/poselab demo
+	$(BIN)/poselab demo $(ARGS)
 
 test: $(VENV)/.all
-	$(BIN)/pytest $(TESTS)
+	$(BIN)/pytest $(ARGS)
 
 # Static checkers cannot follow the package-dir mapping of pyproject.toml, so links stand in for it.
 lint: $(VENV)/.all
