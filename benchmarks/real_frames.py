@@ -1,14 +1,12 @@
-"""Accuracy on real depth frames: python benchmarks/real_frames.py MODEL
+"""Accuracy on real depth frames.
 
-POSELAB_TEST_DATA names the folder that holds depth/. Beside each score stands what a constant offset per joint would
-add. That offset is the median error on the tuning frames; it shows how much of the error is the reference's own
-definition of the joints, and it is no part of the product.
+Beside each score stands what a constant offset per joint would add. That offset is the median error on the tuning
+frames. It shows how much of the error is the reference's own definition of the joints, and is no part of the product.
 """
 
-import argparse
-import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,65 +14,50 @@ from poselab_core.datasets.frames import Recording
 from poselab_core.datasets.joints_csv import FILE_NAME, read_joints
 from poselab_core.estimation.estimator import Estimator
 from poselab_core.estimation.people import PersonFinder
-from poselab_core.estimation.settings import DEFAULT_METHOD, HIT_M, Method
-from poselab_core.forest.model import load_model
+from poselab_core.estimation.settings import HIT_M
 from poselab_core.pipeline.predict import predict_frames
 
 
-def errors_m(estimator: Estimator, recording: Recording) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 25, 3) estimate less reference, NaN where either is missing, and (N, 25) which joints the reference lists."""
+class Score(NamedTuple):
+    title: str
+    frames: int
+    within_10cm: float
+    offset_adds: float
+
+
+def _scores(
+    estimator: Estimator, recording: Recording, tuning: np.ndarray, groups: dict[str, np.ndarray]
+) -> Iterator[Score]:
+    """Of each group of frames, less those that settings were tuned on."""
     reference = read_joints(recording.folder / FILE_NAME, recording.names)
-    nobody = np.full_like(reference[0], np.nan)
-    estimates = [estimate.points if estimate else nobody for estimate in predict_frames(estimator, recording)]
-    return np.array(estimates) - reference, ~np.isnan(reference[..., 0])
+    nobody, listed = np.full_like(reference[0], np.nan), ~np.isnan(reference[..., 0])
+    errors_m = np.array([each.points if each else nobody for each in predict_frames(estimator, recording)]) - reference
+    offset_m = np.ma.median(np.ma.masked_invalid(errors_m[tuning]), axis=0).filled(0)
+    for title, group in groups.items():
+        scored = group & ~tuning
+        plain, shifted = (
+            np.mean(np.linalg.norm(errors_m[scored] - shift, axis=2)[listed[scored]] <= HIT_M)
+            for shift in (0, offset_m)
+        )
+        yield Score(title, int(scored.sum()), float(plain), float(shifted - plain))
 
 
-def report(title: str, errors: np.ndarray, listed: np.ndarray, tuning: np.ndarray, scored: np.ndarray) -> None:
-    offset = np.ma.median(np.ma.masked_invalid(errors[tuning]), axis=0).filled(0)
-    plain, shifted = (
-        100 * np.mean(np.linalg.norm(errors[scored] - shift, axis=2)[listed[scored]] <= HIT_M) for shift in (0, offset)
-    )
-    print(f"{title:<46}{scored.sum():>7}{plain:>13.1f}%{shifted - plain:>+14.1f}")
-
-
-def false_alarms(estimator: Estimator, recording: Recording) -> int:
-    """In how many frames someone else is found once the person has been erased."""
-    finder, count = PersonFinder(estimator, recording.intrinsics), 0
-    for index in range(len(recording)):
-        if person := finder.find(recording[index]):
-            count += finder.find(recording[index] * (person.figure.depth_mm == 0)) is not None
-    return count
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("--method", choices=get_args(Method), default=DEFAULT_METHOD)
-    parser.add_argument("--tuning", action="store_true", help="score the tuning frames, and not the held-out ones")
-    parser.add_argument("--preview", type=Path, help="write overlays of room-fall to this folder")
-    arguments = parser.parse_args()
-    if "POSELAB_TEST_DATA" not in os.environ:
-        parser.error("POSELAB_TEST_DATA does not name the folder of real depth frames")
-    folder = Path(os.environ["POSELAB_TEST_DATA"], "depth")
-    estimator = Estimator(load_model(arguments.model), arguments.method)
-    print(f"{'':<46}{'frames':>7}{'within 10 cm':>14}{'offset adds':>14}")
-
+def held_out_scores(estimator: Estimator, folder: Path) -> Iterator[Score]:
+    """UTD-MHAD's subjects 1 and 2 and the first 64 of ITOP's frames are for tuning."""
     recording = Recording(folder / "kinect-utd")
     action, subject = np.array([[int(part[1:]) for part in name.split("_")[:2]] for name in recording.names]).T
-    tuning, outcome = subject <= 2, errors_m(estimator, recording)
-    scored, who = (tuning, "1 and 2") if arguments.tuning else (~tuning, "3 and 4")
-    report(f"kinect-utd, subjects {who}", *outcome, tuning, scored)
-    report(f"kinect-utd, subjects {who}, actions 24-27", *outcome, tuning, scored & (action >= 24))
-
+    groups = {"UTD-MHAD": action > 0, "UTD-MHAD, actions 24 to 27": action >= 24}
+    yield from _scores(estimator, recording, subject <= 2, groups)
     recording = Recording(folder / "itop-side")
-    tuning = np.arange(len(recording)) < 64
-    scored, which = (tuning, "first") if arguments.tuning else (~tuning, "last")
-    report(f"itop-side, {which} 64 frames", *errors_m(estimator, recording), tuning, scored)
-
-    recording = Recording(folder / "room-fall")
-    found = sum(map(bool, predict_frames(estimator, recording, preview=arguments.preview)))
-    print(f"room-fall: a person in {found} of {len(recording)} frames; erased, in {false_alarms(estimator, recording)}")
+    frame = np.arange(len(recording))
+    yield from _scores(estimator, recording, frame < 64, {"ITOP": frame >= 0})
 
 
-if __name__ == "__main__":
-    main()
+def people_found(estimator: Estimator, recording: Recording) -> tuple[int, int]:
+    """In how many frames a person is found, and in how many someone else is once that person has been erased."""
+    finder, found, false_alarms = PersonFinder(estimator, recording.intrinsics), 0, 0
+    for index in range(len(recording)):
+        if person := finder.find(recording[index]):
+            found += 1
+            false_alarms += finder.find(recording[index] * (person.figure.depth_mm == 0)) is not None
+    return found, false_alarms

@@ -1,20 +1,16 @@
-"""Time every stage beside its peer, through the API, the command and the add-on; prints the table of docs/results.md.
+"""Time every stage beside its peer, through the API, the command and the add-on; prints the tables of docs/results.md.
 
     python -m benchmarks.speed [--only NAME ...] [--scratch FOLDER]
 
-Needs `bpy`, an idle machine, and POSELAB_TEST_DATA naming a folder with mocap/train and mocap/test. Kernels are
-compiled before anything is timed. `memory` renders 400,000 images (5 GB), so it runs only when named.
+Needs `bpy`, an idle machine, and POSELAB_TEST_DATA naming a folder with mocap/ and rigs/. Kernels are compiled
+before anything is timed. `memory` renders 400,000 images (5 GB), so it runs only when named.
 """
 
-import argparse
 import json
-import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from pathlib import Path
+from functools import partial
 
+from benchmarks.bench import Bench, Section, print_tables
 from benchmarks.forests import pictures_of
 from benchmarks.timing import Row, command, python, seconds
 from poselab_core.datasets.dataset import Dataset
@@ -28,51 +24,18 @@ from poselab_core.pipeline.train import train_model
 from poselab_core.poses.library import load_library
 
 
-class Bench:
-    """The inputs that benchmarks share, made on first use and kept in the scratch folder."""
-
-    def __init__(self, data: Path, scratch: Path) -> None:
-        self.mocap, self.scratch = data / "mocap", scratch
-
-    def made(self, name: str, *arguments: str | int | Path) -> Path:
-        command(*arguments, "-o", self.scratch / name, "--overwrite")
-        return self.scratch / name
-
-    def fresh(self, name: str) -> Path:
-        path = self.scratch / name
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-        return path
-
-    @cached_property
-    def captured(self) -> Path:
-        return self.made("train.npz", "import", self.mocap / "train")
-
-    @cached_property
-    def poses(self) -> Path:
-        return self.made("resampled.npz", "resample", self.captured)
-
-    @cached_property
-    def benchmark(self) -> Path:
-        return self.made(
-            "benchmark", "render", self.made("test.npz", "import", self.mocap / "test"), "--preset", "benchmark"
-        )
-
-    def dataset(self, images: int) -> Path:
-        return self.made(f"images-{images}", "render", self.poses, "--images", images)
-
-    @cached_property
-    def model(self) -> Path:
-        return self.made("model.npz", "train", self.dataset(40_000))
-
-
 def importing(bench: Bench) -> Iterator[Row]:
     from benchmarks.importing import compare
 
-    for folder, files in (("test/accad", 5), ("train", 60)):
-        found = compare(bench.mocap / folder, files, 3)
+    for kind, folder, files in (
+        ("at 120 frames a second", bench.data / "rigs/cmu_bvh", 60),
+        ("of a few seconds", bench.mocap / "test/accad", 5),
+        ("already thinned", bench.mocap / "train", 60),
+    ):
+        found = compare(folder, files, 3)
         ours, peer = found["poselab_s"], found["blender_s"]
         yield Row(
-            f"Import {found['files']} BVH files, API, one core",
+            f"Import {found['files']} BVH files {kind}, API, one core",
             f"{ours:.3f} s",
             f"Blender {peer:.2f} s",
             f"{peer / ours:.0f}",
@@ -217,27 +180,10 @@ def memory(bench: Bench) -> Iterator[Row]:
         )
 
 
-BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    each.__name__: each for each in (importing, rendering, trees, training, estimating, starting, memory)
-}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument(
-        "--only", nargs="+", choices=BENCHMARKS, default=[name for name in BENCHMARKS if name != "memory"]
-    )
-    parser.add_argument("--scratch", type=Path, help="keeps the inputs for another run")
-    options = parser.parse_args()
-    if "POSELAB_TEST_DATA" not in os.environ:
-        parser.error("set POSELAB_TEST_DATA to a folder with mocap/train and mocap/test")
-    with tempfile.TemporaryDirectory() as temporary:
-        bench = Bench(Path(os.environ["POSELAB_TEST_DATA"]), options.scratch or Path(temporary))
-        print("| Work | PoseLab | Peer | Ratio |\n|---|---|---|---|")
-        for name in options.only:
-            for row in BENCHMARKS[name](bench):
-                print(f"| {' | '.join(row)} |", flush=True)
+def _as_table(benchmark: Callable[[Bench], Iterator[Row]]) -> Section:
+    return lambda bench: [Row("Work", "PoseLab", "Peer", "Ratio"), *benchmark(bench)]
 
 
 if __name__ == "__main__":
-    main()
+    sections = (importing, rendering, trees, training, estimating, starting, memory)
+    print_tables(__doc__, {each.__name__: _as_table(each) for each in sections}, on_request=["memory"])

@@ -13,7 +13,7 @@ from poselab_core.imaging.camera import Intrinsics
 
 _SURE, _PLAUSIBLE = 80.0, 102.0
 """Of `_doubt`. People in familiar poses stay under the first, and furniture over the second.
-benchmarks/real_frames.py counts the misses and false alarms."""
+`benchmarks.accuracy` counts the misses and false alarms."""
 
 _PLAUSIBLE_IF_EXPECTED = 170.0
 """For a figure that the empty room lacks, or that is where the person just was."""
