@@ -64,13 +64,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     render.add_argument("poses", type=Path, help="A pose library")
     render.add_argument("-o", "--output", type=Path, required=True, help="Folder of the dataset")
-    render.add_argument("--engine", choices=("native", "cycles"), default="native")
+    render.add_argument(
+        "--engine", choices=("native", "cycles"), default="native", help="PoseLab's rasteriser (default) or Cycles"
+    )
     render.add_argument("--scene", type=Path, help="A .blend whose characters, props and cameras to use")
     render.add_argument("--overwrite", action="store_true", help="Replace a dataset of other poses or settings")
-    render.add_argument("--shard", default="1/1", help="Take this part of the work, such as 2/8")
-    render.add_argument("--workers", type=int, help="Threads for Cycles")
+    render.add_argument("--shard", default="1/1", help="Take this part of the work, such as 2/8 (default: 1/1)")
+    render.add_argument("--workers", type=int, help="Number of threads (default: all cores)")
     for name, field in RenderSettings.model_fields.items():
-        options: dict[str, Any] = {"default": argparse.SUPPRESS, "help": (field.description or "").replace("%", "%%")}
+        text = f"{field.description} (default: {field.default})"
+        options: dict[str, Any] = {"default": argparse.SUPPRESS, "help": text.replace("%", "%%")}
         if field.annotation is bool:
             options["action"] = argparse.BooleanOptionalAction
         elif get_origin(field.annotation) is tuple:

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin
 
@@ -24,12 +24,23 @@ def title(name: str) -> str:
     *words, last = name.split("_")
     if words and last in _UNITS:
         return " ".join(words).title() + _UNITS[last]
-    return " ".join([*words, last]).title()
+    return " ".join([*words, last]).title().replace("Fps", "FPS")
 
 
 def enum_items(choices: Iterable[Any]) -> list[tuple[str, str, str, int]]:
     """A .blend stores an item's number, so that is made from its name and survives the addition of others."""
     return [(str(each), title(str(each)), "", zlib.crc32(str(each).encode()) >> 8) for each in choices]
+
+
+def lasting_items(choices: Callable[[bpy.types.Scene], Iterable[tuple[str, str]]]) -> Any:
+    """A menu's `items`, from its identifiers and labels. Blender keeps no reference to the strings, so this does."""
+    kept: list[tuple[str, str, str]] = []
+
+    def items(_: Any, context: bpy.types.Context) -> list[tuple[str, str, str]]:
+        kept[:] = [(identifier, label, "") for identifier, label in choices(context.scene)]
+        return kept
+
+    return items
 
 
 def _value_type(field: FieldInfo) -> tuple[Any, bool]:

@@ -9,11 +9,12 @@ from poselab_core.skeleton.joints import JOINT_NAMES
 
 from .adapters.jobs import Job
 from .adapters.libraries import excluded_in, shown_block
-from .adapters.rigs import BONE_MAP, MUTED, SHAPE, is_bound, scene_cameras, scene_characters
+from .adapters.rigs import BONE_MAP, MUTED, SHAPE, is_bound, shows_other_bodies
 from .adapters.selection import current_pose, selection
 from .fields import title
-from .operators.base import counted
-from .summaries import Facts, library_facts, pose_facts, resampling_facts
+from .operators.curate import SCOPES
+from .operators.needs import library, output, subject, unmet
+from .summaries import Facts, dataset_facts, library_facts, pose_facts, resampling_facts
 
 _BUILD = ("sex", "height_cm", "weight_kg")
 _RESAMPLING = ("count", "fill_ratio", "cell_size_m", "neighbourhood", "mix", "repair_depth_m")
@@ -81,6 +82,8 @@ class POSELAB_PT_body(Panel):
         layout.prop(state, "rig")
         if state.rig and not is_bound(state.rig) and BONE_MAP not in state.rig:
             layout.label(text="Select it, then Use Active Character", icon="INFO")
+        if is_bound(state.rig) and SHAPE not in state.rig:
+            layout.operator("poselab.scale_character", icon="FULLSCREEN_ENTER")
         if state.rig and MUTED in state.rig:
             layout.operator("poselab.restore_constraints", icon="CONSTRAINT_BONE")
 
@@ -182,12 +185,9 @@ class POSELAB_PT_inspect(Closed):
         if state.browsing and not is_compiled():
             wide.operator("poselab.compile", icon="ERROR")
 
+        wide.row(align=True).prop(state, "types")
         column = layout.column()
         column.prop(state, "origin")
-        split = column.split(factor=0.4)
-        split.alignment, split.use_property_split = "RIGHT", False
-        split.label(text="Types")
-        split.row(align=True).prop(state, "types")
         row = column.row(align=True, heading="Cluster")
         row.prop(state, "use_cluster", text="")
         number = row.row()
@@ -197,14 +197,16 @@ class POSELAB_PT_inspect(Closed):
 
         current = current_pose(scene)
         if current:
-            place = f"{min(max(scene.frame_current, 1), len(selected.rows)):,} of {len(selected.rows):,}"
+            place = f"{selected.place_of(scene.frame_current) + 1:,} of {len(selected.rows):,}"
             is_excluded = not selected.is_rejected and excluded_in(shown_block(scene))[current[1]]
             _draw_facts(layout, [("Excluded pose" if is_excluded else "Pose", place), *pose_facts(*current)])
         else:
             _draw_facts(layout, [("Poses that pass", f"{len(selected.rows):,}")])
 
         column = layout.column(align=True)
-        column.operator("poselab.gallery", icon="IMGDISPLAY")
+        row, is_ordered = column.row(align=True), state.origin in ("ODD", "REPAIRED")
+        row.operator("poselab.gallery", icon="IMGDISPLAY").order = "HERE" if is_ordered else "SPREAD"
+        row.operator("poselab.gallery", text="Next Page", icon="TRIA_RIGHT").order = "NEXT"
         row, inspection = column.row(align=True), selected.stored.inspection
         cluster = int(selected.poses.cluster[current[1]]) if current else -1
         if inspection and cluster in inspection.clusters:
@@ -229,12 +231,12 @@ class POSELAB_PT_curate(Closed):
 
     def draw(self, context: bpy.types.Context) -> None:
         layout = self.form()
+        row = layout.row()
         for heading, restore in (("Exclude", False), ("Restore", True)):
-            column = layout.column(align=True)
+            column = row.column(align=True)
             column.label(text=heading)
-            row = column.row(align=True)
-            for scope, text in (("POSE", "Pose"), ("CLUSTER", "Cluster"), ("SHOWN", "Filtered")):
-                button = row.operator("poselab.exclude", text=text)
+            for scope, text, _ in SCOPES:
+                button = column.operator("poselab.exclude", text=text)
                 button.scope, button.restore = scope, restore
         column = layout.column(align=True)
         column.label(text="Your Own Pose")
@@ -259,10 +261,10 @@ class POSELAB_PT_render(Closed):
         column.prop(state, "subject")
         column.prop(state, "engine")
         state.rendering.draw(column, *(name for name in _RENDERING if name != "bodies" or state.subject == "PRESETS"))
-        if state.subject == "SCENE":
-            cameras = len(scene_cameras(scene))
-            views = counted(cameras, "camera") if cameras else "random views"
-            _draw_facts(layout, [(counted(len(scene_characters(scene)), "character"), views)])
+        if facts := dataset_facts(scene):
+            _draw_facts(layout, facts)
+        if shows_other_bodies(scene):
+            layout.label(text="Your character is not rendered", icon="ERROR")
         column = layout.column(align=True)
         column.operator("poselab.add_cameras", icon="OUTLINER_OB_CAMERA")
         column.operator("poselab.preview", icon="IMAGE_ZDEPTH")
@@ -270,6 +272,8 @@ class POSELAB_PT_render(Closed):
         column.prop(state, "output")
         column.prop(state, "overwrite")
         _draw_job_button(layout, "render", "RENDER_ANIMATION")
+        if reason := unmet(context, (library, subject, output)):
+            layout.label(text=reason, icon="INFO")
         layout.operator("poselab.save_recipe", text="Save Recipe...", icon="FILE_TEXT")
 
 

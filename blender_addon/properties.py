@@ -19,6 +19,7 @@ from poselab_core.skeleton.joints import JOINT_NAMES
 from .adapters.rigs import SENSOR, bone_map, set_bone_map
 from .adapters.timeline import refresh, toggle
 from .fields import PATH_OPTIONS, SettingsGroup, enum_items, title
+from .summaries import TYPE_NAMES
 
 _BODIES = preset_table("bodies/bodies.toml")
 _SENSORS = list(preset_table("sensors.toml"))
@@ -32,11 +33,7 @@ class PoseLabShape(SettingsGroup, model=BodyShape):
 class PoseLabImport(
     SettingsGroup,
     model=ImportSettings,
-    overrides={
-        "fps": {"name": "Poses / s"},
-        "source_fps": {"name": "Frames / s", "default": 30},
-        "bone_map": _FILE,
-    },
+    overrides={"source_fps": {"default": 30}, "bone_map": _FILE},
 ):
     pass
 
@@ -54,7 +51,6 @@ class PoseLabResample(
     model=ResampleSettings,
     overrides={
         "count": {"default": 10_000},
-        "mix": {"name": "Type Mix"},
         "like": _FILE,
         "gestures": {"default": 0.3},
         "cell_size_m": {"default": 0.06},
@@ -97,6 +93,13 @@ def _refresh(self: Any, _context: bpy.types.Context) -> None:
     refresh(self.id_data)
 
 
+def _start_over(self: Any, _context: bpy.types.Context) -> None:
+    # Some filters put the poses in order, and what they are for comes first.
+    if self.browsing:
+        self.id_data.frame_current = 1
+    refresh(self.id_data)
+
+
 def _toggle_browsing(self: Any, _context: bpy.types.Context) -> None:
     toggle(self.id_data)
 
@@ -130,6 +133,7 @@ class PoseLabScene(bpy.types.PropertyGroup):
     resampled: PointerProperty(type=bpy.types.Text)
     library: EnumProperty(
         name="Library",
+        description="The poses to work with",
         items=[
             ("loaded", "Loaded", "Inspect, curate and render the poses as they were loaded"),
             ("resampled", "Resampled", "Inspect, curate and render the resampled poses"),
@@ -145,10 +149,11 @@ class PoseLabScene(bpy.types.PropertyGroup):
     )
     types: EnumProperty(
         name="Types",
+        description="The types of pose to show. Shift-click for several",
         items=[
-            ("1", "I", "Type I: upright"),
-            ("2", "II", "Type II: leaning, with a leg raised, or with the upper body touching a leg"),
-            ("3", "III", "Type III: sitting low, or with more than the feet on the ground"),
+            ("1", TYPE_NAMES[1], "Type I: upright"),
+            ("2", TYPE_NAMES[2], "Type II: leaning, with a leg raised, or with the upper body touching a leg"),
+            ("3", TYPE_NAMES[3], "Type III: sitting low, or with more than the feet on the ground"),
         ],
         default={"1", "2", "3"},
         options={"ENUM_FLAG"},
@@ -156,6 +161,7 @@ class PoseLabScene(bpy.types.PropertyGroup):
     )
     origin: EnumProperty(
         name="Show",
+        description="The poses to show",
         items=[
             ("ALL", "All", "Every pose of the library"),
             ("CAPTURED", "Captured", "Poses that came from motion files, actions or your own posing"),
@@ -163,9 +169,10 @@ class PoseLabScene(bpy.types.PropertyGroup):
             ("REPAIRED", "Repaired", "Poses from which a penetration was removed"),
             ("REJECTED", "Rejected", "Examples of the poses that resampling threw away"),
             ("EXCLUDED", "Excluded", "Poses that you left out"),
+            ("ODD", "Oddest First", "Every pose, starting with those least like any other"),
         ],
         options=set(),
-        update=_refresh,
+        update=_start_over,
     )
     use_cluster: BoolProperty(name="Cluster", description="Show one cluster only", options=set(), update=_refresh)
     cluster: IntProperty(name="Cluster", description="The cluster to show", min=0, options=set(), update=_refresh)
@@ -181,6 +188,7 @@ class PoseLabScene(bpy.types.PropertyGroup):
     rendering: PointerProperty(type=PoseLabRender)
     subject: EnumProperty(
         name="Subject",
+        description="Who is in the images",
         items=[
             ("PRESETS", "Preset Bodies", "PoseLab's bodies in empty space, from random viewpoints"),
             ("SCENE", "This Scene", "The scene's characters among its props, through its cameras if it has any"),
@@ -189,6 +197,7 @@ class PoseLabScene(bpy.types.PropertyGroup):
     )
     engine: EnumProperty(
         name="Engine",
+        description="What draws the images",
         items=[
             ("native", "Native", "PoseLab's rasteriser: the same images as Cycles, far sooner"),
             ("cycles", "Cycles", "Blender's ray tracer"),
@@ -197,7 +206,7 @@ class PoseLabScene(bpy.types.PropertyGroup):
     )
     output: StringProperty(
         name="Output",
-        description="Folder of the dataset",
+        description="The dataset folder to write. // stands for the folder of the .blend",
         default="//dataset",
         subtype="DIR_PATH",
         options=PATH_OPTIONS,

@@ -15,11 +15,10 @@ from .adapters.libraries import forget_libraries
 from .adapters.picking import pick
 from .adapters.selection import forget_selection
 from .adapters.timeline import show_current_pose
-from .operators import base, body, curate, motion, render, takes, views
+from .operators import base, body, curate, labels, motion, render, repair, resample, takes, views
 
-_CLASSES = [
-    each for module in (properties, base, body, motion, takes, views, curate, render, panels) for each in module.CLASSES
-]
+_MODULES = (properties, base, body, labels, motion, takes, resample, views, curate, repair, render, panels)
+_CLASSES = [each for module in _MODULES for each in module.CLASSES]
 _NUMBA_CACHE = "NUMBA_CACHE_DIR"
 
 _undo: list[Any] = []

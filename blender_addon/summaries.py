@@ -1,17 +1,32 @@
-"""What the sidebar says about a library and its poses."""
+"""What the sidebar says about a library, its poses and the dataset to be."""
 
 import bpy
 import numpy as np
 
-from .adapters.libraries import excluded_in, stored_in
+from .adapters.libraries import excluded_in, shown_block, stored_in
+from .adapters.rigs import scene_cameras, scene_characters
 from .adapters.selection import Selection
 
 Facts = list[tuple[str, str]]
 
+TYPE_NAMES = {1: "Upright", 2: "Bent", 3: "Floor"}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def type_name(pose_type: int) -> str:
+    """`Bent (II)`: settings and reports go by the numeral."""
+    return f"{TYPE_NAMES[pose_type]} ({'I' * pose_type})"
+
 
 def library_facts(block: bpy.types.Text) -> Facts:
     poses, excluded = stored_in(block).poses, np.count_nonzero(excluded_in(block))
-    facts = [("Poses", f"{len(poses):,}"), ("Types I / II / III", " / ".join(f"{n:,}" for n in poses.type_counts()))]
+    facts = [
+        ("Poses", f"{len(poses):,}"),
+        *((type_name(kind), f"{n:,}") for kind, n in enumerate(poses.type_counts(), 1)),
+    ]
     return facts + ([("Excluded", f"{excluded:,}")] if excluded else [])
 
 
@@ -24,7 +39,7 @@ def resampling_facts(block: bpy.types.Text) -> Facts:
 
 def pose_facts(selected: Selection, row: int) -> Facts:
     poses, inspection = selected.poses, selected.stored.inspection
-    facts = [("Type", "I" * int(poses.pose_type[row]))]
+    facts = [("Type", type_name(int(poses.pose_type[row])))]
     if selected.is_rejected and inspection:
         facts.append(("Rejected for", inspection.reasons[row]))
     elif poses.synthesized[row]:
@@ -36,4 +51,17 @@ def pose_facts(selected: Selection, row: int) -> Facts:
     cluster, depth_m = poses.cluster[row], poses.repair_depth[row]
     facts.append(("Cluster", str(cluster) if cluster >= 0 else "none"))
     facts.append(("Depth" if selected.is_rejected else "Repaired", f"{100 * depth_m:.1f} cm" if depth_m else "none"))
+    return facts
+
+
+def dataset_facts(scene: bpy.types.Scene) -> Facts:
+    """What Render Dataset would take."""
+    state, block, facts = scene.poselab, shown_block(scene), []
+    if block:
+        kind = "resampled" if block == state.resampled else "loaded"
+        facts.append(("Poses", f"{np.count_nonzero(~excluded_in(block)):,} {kind}"))
+    if state.subject == "SCENE":
+        cameras = len(scene_cameras(scene))
+        facts.append(("Characters", str(len(scene_characters(scene)))))
+        facts.append(("Viewpoints", counted(cameras, "camera") if cameras else "random"))
     return facts

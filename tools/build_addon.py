@@ -1,6 +1,6 @@
 """Build the Blender extension: one zip for each platform and Python, with its wheels inside.
 
-python tools/build_addon.py [--platform windows-x64 ...] [--python 3.13 ...] [-o dist]
+python -m tools.build_addon [--platform windows-x64 ...] [--python 3.13 ...] [-o dist]
 """
 
 import argparse
@@ -97,9 +97,11 @@ def write_zip(path: Path, version: str, system: str, python: str, wheels: list[P
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--platform", nargs="+", choices=PLATFORMS, default=[this_platform()])
-    parser.add_argument("--python", nargs="+", choices=BLENDERS, default=list(BLENDERS))
-    parser.add_argument("-o", "--output", type=Path, default=ROOT / "dist")
+    parser.add_argument("--platform", nargs="+", choices=PLATFORMS, default=[this_platform()], help="default: this one")
+    parser.add_argument(
+        "--python", nargs="+", choices=BLENDERS, default=list(BLENDERS), help="Blender's; default: both"
+    )
+    parser.add_argument("-o", "--output", type=Path, default=ROOT / "dist", help="folder of the zips; default: dist")
     options = parser.parse_args()
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))

@@ -114,6 +114,22 @@ def read_character(rig: bpy.types.Object, skin: Skin) -> Character:
         raise PoseLabError(f"'{rig.name}': {error}") from error
 
 
+def height_of(character: Character) -> float:
+    """In metres, at rest."""
+    return float(np.ptp(character.body.vertices[:, 2]))
+
+
+def scale_character(rig: bpy.types.Object, height_m: float) -> None:
+    """Scale the armature about its origin, together with those of its meshes that do not hang from it."""
+    origin = Matrix.Translation(rig.matrix_world.translation)
+    scaling = origin @ Matrix.Scale(height_m / height_of(read_character(rig, read_skin(rig))), 4) @ origin.inverted()
+    items = {rig, *skin_objects(rig)}
+    carried = {child for item in items for child in item.children_recursive}
+    for item in items - carried:
+        item.matrix_world = scaling @ item.matrix_world
+    bpy.context.view_layer.update()
+
+
 def _painted_vertices(rig: bpy.types.Object, character: Character) -> dict[bpy.types.Mesh, np.ndarray]:
     """Where the vertices that carry paint, those before any modifier, lie on `character.body`."""
     with at_rest(rig):

@@ -1,5 +1,7 @@
 """Part labels as a colour attribute that artists can repaint."""
 
+from pathlib import Path
+
 import bpy
 import numpy as np
 from mathutils import Color
@@ -69,6 +71,18 @@ def painted_with(mesh: bpy.types.Mesh) -> PartScheme | None:
     return mesh.get(_SCHEME)
 
 
+def _take_label_brush() -> bpy.types.Brush:
+    """A brush without falloff, since a blend of two parts' colours is no label. Debian's Blender comes with none."""
+    brush = bpy.data.brushes.get((PARTS, None))
+    if brush is None:
+        brush = bpy.data.brushes.new(PARTS, mode="VERTEX_PAINT")
+        brush.strength, brush.use_pressure_strength = 1, False
+        setattr(brush, "curve_distance_falloff_preset" if bpy.app.version >= (5, 0) else "curve_preset", "CONSTANT")
+        brush.asset_mark()
+    bpy.ops.brush.asset_activate(asset_library_type="LOCAL", relative_asset_identifier=str(Path("Brush", PARTS)))
+    return brush
+
+
 def start_painting(context: bpy.types.Context, item: bpy.types.Object, label: int) -> None:
     """Enter Vertex Paint on the labels, with a part's colour on the brush."""
     if item.mode != "VERTEX_PAINT":
@@ -83,5 +97,5 @@ def start_painting(context: bpy.types.Context, item: bpy.types.Object, label: in
         color, shared = color.from_srgb_to_scene_linear(), tools.vertex_paint.unified_paint_settings
     else:
         shared = tools.unified_paint_settings
-    for holder in filter(None, (shared, tools.vertex_paint.brush)):
+    for holder in (shared, _take_label_brush()):
         holder.color = color

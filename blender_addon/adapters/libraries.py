@@ -23,6 +23,8 @@ Content = TypeVar("Content")
 
 _KEPT_UNPACKED = 3
 """A scene's two libraries, and the one that undo brings back."""
+_ODDNESS_NEIGHBOURS = 8
+"""A glitch in a capture lasts a few poses, which are like each other."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,15 @@ class Stored:
             if source[:cut] in self.paths:
                 return self.paths[source[:cut]], source[cut + 1 :]
         return None
+
+    @cached_property
+    def oddest_first(self) -> np.ndarray:
+        """Every row, by falling distance from its nearest other poses."""
+        from poselab_core.sampling.neighbours import nearest_neighbours
+        from poselab_core.sampling.vectors import pose_vectors
+
+        found = nearest_neighbours(pose_vectors(self.poses), _ODDNESS_NEIGHBOURS)
+        return np.argsort(-found.squared_m2.sum(axis=1), kind="stable")
 
     @cached_property
     def before_repair(self) -> dict[int, np.ndarray]:

@@ -158,12 +158,15 @@ def bake_action(
     return animation.action
 
 
+def fitted_rotations(rig: bpy.types.Object, poses: PoseLibrary) -> np.ndarray:
+    """(N, 20, 4) the poses, repaired for the armature's own body."""
+    shapes, pairs = stored_shapes(rig), zip(poses.rotations, poses.clearance.tolist(), strict=True)
+    return np.array([repair_pose(shapes, joint_limits(), *pair) for pair in pairs])
+
+
 def bake_poses(rig: bpy.types.Object, poses: PoseLibrary, *, fit: bool) -> bpy.types.Action:
     """An action that holds one pose on each frame from 1, as `show_pose` would show it."""
-    character, rotations = stored_character(rig), poses.rotations
-    if fit:
-        shapes, pairs = stored_shapes(rig), zip(rotations, poses.clearance.tolist(), strict=True)
-        rotations = np.array([repair_pose(shapes, joint_limits(), *pair) for pair in pairs])
+    character, rotations = stored_character(rig), fitted_rotations(rig, poses) if fit else poses.rotations
     return bake_action(
         rig,
         character,

@@ -4,6 +4,7 @@ These are plain custom properties, so a .blend renders without the add-on enable
 """
 
 import bpy
+from mathutils import Vector
 
 from poselab_core.errors import PoseLabError
 from poselab_core.skeleton.joints import JOINT_NAMES
@@ -17,6 +18,8 @@ SENSOR = "poselab_sensor"
 """Marks the lens of a camera rig."""
 
 NO_JOINT = -1
+
+_STARTUP_CAMERA = Vector((7.3589, -6.9258, 4.9583))
 
 
 def bone_map(rig: bpy.types.Object) -> dict[str, str]:
@@ -55,9 +58,18 @@ def bone_joints(rig: bpy.types.Object) -> dict[str, int]:
     return {bone.name: mapped.get(bone.name, carrier(bone)) for bone in rig.data.bones}
 
 
+def _is_startup_leftover(item: bpy.types.Object) -> bool:
+    """The cube and camera of a new file, where they began. One would swallow the body, the other is 11 m from it."""
+    if item.type == "CAMERA":
+        return (item.matrix_world.translation - _STARTUP_CAMERA).length < 1e-3
+    is_plain = item.type == "MESH" and item.matrix_world.is_identity and not item.modifiers and not item.parent
+    return is_plain and len(item.data.vertices) == 8 and {abs(x) for each in item.data.vertices for x in each.co} == {1}
+
+
 def is_rendered(item: bpy.types.Object) -> bool:
     """Shown in the viewport and in renders. Custom bone shapes and helper meshes are hidden from one or the other."""
-    return item.visible_get() and not item.hide_render and not all(each.hide_render for each in item.users_collection)
+    is_hidden = item.hide_render or all(each.hide_render for each in item.users_collection)
+    return item.visible_get() and not is_hidden and not _is_startup_leftover(item)
 
 
 def parent_bone(item: bpy.types.Object, rig: bpy.types.Object) -> str:
@@ -85,6 +97,11 @@ def skin_objects(rig: bpy.types.Object) -> list[bpy.types.Object]:
 def scene_characters(scene: bpy.types.Scene) -> list[bpy.types.Object]:
     """The armatures that were set up with PoseLab and have a visible mesh."""
     return sorted((item for item in scene.objects if is_bound(item) and skin_objects(item)), key=lambda rig: rig.name)
+
+
+def shows_other_bodies(scene: bpy.types.Scene) -> bool:
+    """Whether the artist works with their own character, and a dataset would be rendered without it."""
+    return scene.poselab.subject == "PRESETS" and is_bound(scene.poselab.rig) and SHAPE not in scene.poselab.rig
 
 
 def scene_cameras(scene: bpy.types.Scene) -> list[bpy.types.Object]:

@@ -22,6 +22,10 @@ class Selection(NamedTuple):
     def is_rejected(self) -> bool:
         return self.poses is not self.stored.poses
 
+    def place_of(self, frame: int) -> int:
+        """The index into `rows` that a frame shows. Frames outside the range hold the first or last pose."""
+        return min(max(frame, 1), len(self.rows)) - 1
+
 
 @lru_cache(maxsize=1)
 def _select(stored: Stored, origin: str, types: frozenset[str], cluster: int | None, excluded: bytes) -> Selection:
@@ -35,6 +39,8 @@ def _select(stored: Stored, origin: str, types: frozenset[str], cluster: int | N
         passes &= poses.synthesized == (origin == "SYNTHESIZED")
     elif origin == "EXCLUDED":
         passes &= np.frombuffer(excluded, np.bool_)
+    elif origin == "ODD":
+        return Selection(stored, poses, stored.oddest_first[passes[stored.oddest_first]])
     elif origin == "REPAIRED":
         rows = np.flatnonzero(passes & (poses.repair_depth > 0))
         # Those that can be compared with their unrepaired selves come first, the deepest ahead.
@@ -62,4 +68,8 @@ def current_pose(scene: bpy.types.Scene) -> tuple[Selection, int] | None:
     selected = selection(scene) if scene.poselab.browsing else None
     if selected is None or not len(selected.rows):
         return None
-    return selected, int(selected.rows[min(max(scene.frame_current, 1), len(selected.rows)) - 1])
+    return selected, int(selected.rows[selected.place_of(scene.frame_current)])
+
+
+def evenly_spaced(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]

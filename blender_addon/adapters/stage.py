@@ -14,7 +14,7 @@ from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.rasteriser import make_tags
 
 from .cameras import read_lens, read_view
-from .characters import read_character, read_skin, rig_space_vertices, vertex_labels, world_to_rig_space
+from .characters import height_of, read_character, read_skin, rig_space_vertices, vertex_labels, world_to_rig_space
 from .meshes import read_triangles, read_vertices
 from .recognition import guess_bone_map
 from .rigs import is_rendered, scene_cameras, scene_characters, set_bone_map, skin_objects
@@ -46,8 +46,7 @@ class Actor:
         self._rig_to_pose = np.linalg.inv(standing_place(self.character))
         self.world_to_pose = self._rig_to_pose @ world_to_rig_space(rig)
 
-        height_m = float(np.ptp(self.character.body.vertices[:, 2]))
-        longest_m = np.inf if wears_template(self.character) else _LONGEST_EDGE * height_m
+        longest_m = np.inf if wears_template(self.character) else _LONGEST_EDGE * height_of(self.character)
         self._blend, self.triangles = split_long_edges(skin.vertices, skin.triangles, longest_m)
         fine = dressed(self.character, Skin(self._blend @ skin.vertices, self.triangles, self._blend @ skin.weights))
         self.tags = make_tags(vertex_labels(rig, fine, scheme), surface_points(fine))

@@ -16,9 +16,11 @@ from poselab_core.body.skinning import dense_weights, pose_body
 from poselab_core.poses.library import PoseLibrary
 from poselab_core.sampling.inspection import ClusterView
 
-from .characters import stored_character
+from .characters import height_of, stored_character
 from .meshes import attribute_material, new_mesh, read_vertices, write_colors
-from .picking import MADE_HERE, clear_views, make_pickable
+from .picking import MADE_HERE, clear_views, make_pickable, mark_excluded
+from .posing import fitted_rotations
+from .selection import evenly_spaced
 from .viewport import frame_objects, show_colors
 
 _COLORS = "PoseLab View"
@@ -42,7 +44,7 @@ class Exhibit:
         state.views = self._collection = bpy.data.collections.new("PoseLab View")
         context.scene.collection.children.link(self._collection)
         self._context, self.character = context, stored_character(state.rig)
-        self.size = float(np.ptp(self.character.body.vertices[:, 2]))
+        self.size = height_of(self.character)
         self._origin = np.add(state.rig.matrix_world.translation, (_BESIDE * self.size, 0, 0))
 
     def add(self, name: str, data: bpy.types.ID, place: np.ndarray | tuple, *, selectable: bool) -> bpy.types.Object:
@@ -78,16 +80,18 @@ def show_gallery(
     context: bpy.types.Context, poses: PoseLibrary, rows: np.ndarray, columns: int, rejected: bool
 ) -> None:
     """A wall of bodies, read like a page."""
-    exhibit, scheme = Exhibit(context), context.scene.poselab.rendering.parts
-    colors = part_colors(scheme)[part_labels(exhibit.character, scheme)]
+    exhibit, state, shown = Exhibit(context), context.scene.poselab, poses.select(rows)
+    colors = part_colors(state.rendering.parts)[part_labels(exhibit.character, state.rendering.parts)]
+    rotations = fitted_rotations(state.rig, shown) if state.fit_to_body and not rejected else shown.rotations
     lines = math.ceil(len(rows) / columns)
     for index, row in enumerate(rows.tolist()):
         line, column = divmod(index, columns)
         place = exhibit.size * np.array([0.85 * column, 0, 1.2 * (lines - 1 - line)])
-        mesh = _figure(exhibit.character, poses.rotations[row], poses.clearance[row], colors)
+        mesh = _figure(exhibit.character, rotations[index], shown.clearance[index], colors)
         figure = exhibit.add(f"Pose {row + 1}", mesh, place, selectable=True)
         figure.rotation_euler.z = _TURN_RAD
         make_pickable(context.scene, figure, row, rejected)
+    mark_excluded(context.scene)
     exhibit.finish()
 
 
@@ -152,7 +156,7 @@ def show_cluster(context: bpy.types.Context, number: int, view: ClusterView, syn
     speck = exhibit.add("Input Pose", _ball(0.4 * radius, _GREY), (0, 0, 0), selectable=False)
     speck.parent, speck.location = inputs, (0, 0, 0)
 
-    shown = np.unique(np.linspace(0, len(view.samples) - 1, min(len(view.samples), _MOST_SAMPLES)).astype(int))
+    shown = evenly_spaced(np.arange(len(view.samples)), _MOST_SAMPLES)
     balls = {
         bool(kind): _ball(radius, _YELLOW if kind else _GREY) for kind in set(synthesized[view.sample_rows[shown]])
     }
@@ -160,6 +164,7 @@ def show_cluster(context: bpy.types.Context, number: int, view: ClusterView, syn
         sample = exhibit.add(f"Pose {row + 1}", balls[bool(synthesized[row])], place, selectable=True)
         sample.show_in_front = True
         make_pickable(context.scene, sample, row, False)
+    mark_excluded(context.scene)
     caption = f"Cluster {number}: {view.dimension}-D, cells of {100 * view.cell_size_m:.1f} cm"
     exhibit.caption(caption, (centre[0], 0, centre[2] + zoom * extent[1] / 2 + 0.1 * exhibit.size))
     exhibit.finish()

@@ -1,4 +1,4 @@
-"""What all operators share: reasons for being disabled, errors as reports, and long work in another process.
+"""What all operators share: errors as reports, and long work in another process.
 
 Operators import the adapters that need numba inside their methods, which keeps enabling the add-on instant.
 """
@@ -14,54 +14,10 @@ from poselab_core.errors import PoseLabError
 from poselab_core.pipeline.worker import is_compiled, unexpected
 
 from ..adapters.jobs import Job
-from ..adapters.libraries import excluded_in, shown_block
-from ..adapters.rigs import is_bound
-from ..adapters.selection import current_pose, selection
 from ..adapters.viewport import redraw_progress
-
-Need = Callable[[bpy.types.Context], str | None]
-"""Says why an operator cannot run now, or None if it can."""
+from .needs import Need, no_job, require, unmet
 
 _POLL_SECONDS = 0.1
-
-
-def body(context: bpy.types.Context) -> str | None:
-    rig = context.scene.poselab.rig
-    return None if is_bound(rig) and rig.name in context.view_layer.objects else "Add a body, or use your own character"
-
-
-def armature(context: bpy.types.Context) -> str | None:
-    return None if context.scene.poselab.rig else "Choose an armature as the body"
-
-
-def object_or_pose_mode(context: bpy.types.Context) -> str | None:
-    return None if context.mode in ("OBJECT", "POSE") else "Switch to Object Mode or Pose Mode"
-
-
-def library(context: bpy.types.Context) -> str | None:
-    block = shown_block(context.scene)
-    if block is None:
-        return "Load some motion first"
-    return "Every pose is excluded" if excluded_in(block).all() else None
-
-
-def passing_poses(context: bpy.types.Context) -> str | None:
-    selected = selection(context.scene)
-    if selected is None:
-        return "Load some motion first"
-    return None if len(selected.rows) else "No pose passes the filters"
-
-
-def browsed_pose(context: bpy.types.Context) -> str | None:
-    return passing_poses(context) or (None if current_pose(context.scene) else "Turn on Browse on Timeline")
-
-
-def no_job(_context: bpy.types.Context) -> str | None:
-    return "PoseLab is still working; Esc stops it" if Job.running else None
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 class Operator(bpy.types.Operator):
@@ -72,11 +28,9 @@ class Operator(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        for need in cls.needs:
-            if reason := need(context):
-                cls.poll_message_set(reason)
-                return False
-        return True
+        if reason := unmet(context, cls.needs):
+            cls.poll_message_set(reason)
+        return not reason
 
     def run(self, context: bpy.types.Context) -> None:
         raise NotImplementedError
@@ -182,13 +136,6 @@ class KernelOperator(JobOperator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         return Operator.execute(self, context) if is_compiled() else JobOperator.execute(self, context)
-
-
-def require(context: bpy.types.Context, needs: tuple[Need, ...]) -> None:
-    """Check again what `poll` did: the scene can change while a job runs."""
-    for need in needs:
-        if reason := need(context):
-            raise PoseLabError(reason)
 
 
 class POSELAB_OT_stop(Operator):

@@ -1,4 +1,4 @@
-"""Leaving poses out, mending and adding them, and saving the result."""
+"""Leaving poses out, and saving or baking the rest."""
 
 # Blender declares properties as annotations that are calls.
 # mypy: disable-error-code="valid-type"
@@ -16,12 +16,21 @@ from poselab_core.errors import PoseLabError
 from poselab_core.poses.library import save_library
 from poselab_core.sampling.inspection import inspection_path, save_inspection
 
-from ..adapters.libraries import Stored, append, curated, exclude, excluded_in, shown_block, stored_in
-from ..adapters.picking import clear_views
-from ..adapters.selection import current_pose, selection
-from ..adapters.timeline import frame_timelines, go_to_row, refresh
-from .base import KernelOperator, Operator, body, browsed_pose, counted, library, object_or_pose_mode, passing_poses
-from .motion import absolute
+from ..adapters.libraries import curated, exclude, excluded_in, shown_block, stored_in
+from ..adapters.picking import laid_out, mark_excluded
+from ..adapters.selection import current_pose, evenly_spaced, selection
+from ..adapters.timeline import frame_timelines, refresh
+from ..summaries import counted
+from .base import KernelOperator, Operator
+from .needs import body, browsed_pose, library, object_or_pose_mode, passing_poses
+from .paths import absolute
+
+SCOPES = [
+    ("POSE", "Pose", "the current pose"),
+    ("SELECTED", "Selected", "the poses that are selected in the gallery or cluster"),
+    ("CLUSTER", "Cluster", "every pose of the current pose's cluster"),
+    ("SHOWN", "Filtered", "every pose that passes the filters"),
+]
 
 
 def _not_rejected(context: bpy.types.Context) -> str | None:
@@ -35,11 +44,8 @@ class POSELAB_OT_exclude(Operator):
 
     scope: EnumProperty(
         name="Scope",
-        items=[
-            ("POSE", "Pose", "the current pose"),
-            ("CLUSTER", "Cluster", "every pose of the current pose's cluster"),
-            ("SHOWN", "Filtered", "every pose that passes the filters"),
-        ],
+        description="The poses to leave out or take back in",
+        items=SCOPES,
     )
     restore: BoolProperty(name="Restore", description="Take the poses back in", options={"SKIP_SAVE"})
 
@@ -52,104 +58,18 @@ class POSELAB_OT_exclude(Operator):
         current: Any = current_pose(context.scene)
         selected, row = current
         rows = selected.rows if self.scope == "SHOWN" else [row]
-        if self.scope == "CLUSTER":
+        if self.scope == "SELECTED":
+            rows = [row for item, row in laid_out(context.scene).items() if item.select_get()]
+            if not rows:
+                raise PoseLabError("Select poses in a gallery or cluster first")
+        elif self.scope == "CLUSTER":
             if selected.poses.cluster[row] < 0:
                 raise PoseLabError("This pose is in no cluster")
             rows = np.flatnonzero(selected.poses.cluster == selected.poses.cluster[row])
         exclude(shown_block(context.scene), rows, not self.restore)
+        mark_excluded(context.scene)
         refresh(context.scene)
         self.report({"INFO"}, f"{'Restored' if self.restore else 'Excluded'} {counted(len(rows), 'pose')}")
-
-
-class POSELAB_OT_compare_repair(KernelOperator):
-    """Show the current pose before and after repair on this body, with the penetrating parts red"""
-
-    bl_idname, bl_label = "poselab.compare_repair", "Compare Repair"
-    needs = (body, browsed_pose, object_or_pose_mode)
-
-    def run(self, context: bpy.types.Context) -> None:
-        from ..adapters.checking import compare
-
-        current: Any = current_pose(context.scene)
-        selected, row = current
-        rotations, clearance_m = selected.poses.rotations[row], float(selected.poses.clearance[row])
-        before = None if selected.is_rejected else selected.stored.before_repair.get(row)
-        if before is not None:
-            compare(context, before, rotations, clearance_m, float(selected.poses.repair_depth[row]))
-        elif compare(context, rotations, None, clearance_m).is_sound and selected.poses.repair_depth[row] > 0:
-            self.report({"INFO"}, "Its unrepaired form was not kept; the Repaired filter starts with those that were")
-
-
-def _pose_by_hand(context: bpy.types.Context) -> np.ndarray:
-    from ..adapters.characters import stored_character
-    from ..adapters.posing import read_pose
-
-    rig = context.scene.poselab.rig
-    return read_pose(rig, stored_character(rig))
-
-
-class POSELAB_OT_check_pose(KernelOperator):
-    """Check the body as it is posed now against joint limits and for penetration, and show what repair would do"""
-
-    bl_idname, bl_label = "poselab.check_pose", "Check"
-    needs = (body, object_or_pose_mode)
-
-    def run(self, context: bpy.types.Context) -> None:
-        from ..adapters.checking import compare, examine
-
-        rotations = _pose_by_hand(context)
-        if examine(context.scene.poselab.rig, rotations, 0.0).is_sound:
-            clear_views(context.scene)
-            self.report({"INFO"}, "The pose is valid")
-        else:
-            self.report({"WARNING"}, f"Needs repair: {'; '.join(compare(context, rotations, None, 0.0).faults())}")
-
-
-class POSELAB_OT_repair_pose(KernelOperator):
-    """Bring the body's pose within joint limits, move its limbs out of its flesh, and stand it on the ground"""
-
-    bl_idname, bl_label = "poselab.repair_pose", "Repair"
-    needs = (body, object_or_pose_mode)
-
-    def run(self, context: bpy.types.Context) -> None:
-        from ..adapters.checking import examine
-        from ..adapters.posing import show_pose
-
-        rig = context.scene.poselab.rig
-        finding = examine(rig, _pose_by_hand(context), 0.0)
-        show_pose(rig, finding.repaired, 0.0, fit=False)
-        clear_views(context.scene)
-        if remaining := examine(rig, finding.repaired, 0.0).faults():
-            self.report({"WARNING"}, f"Repaired only in part: still {'; '.join(remaining)}")
-        else:
-            self.report(
-                {"INFO"}, "The pose is valid" if finding.is_sound else f"Repaired: {'; '.join(finding.faults())}"
-            )
-
-
-class POSELAB_OT_add_pose(KernelOperator):
-    """Add the body's pose to the library, standing on the ground. It stays when you resample again"""
-
-    bl_idname, bl_label = "poselab.add_pose", "Add to Library"
-    needs = (body, object_or_pose_mode)
-
-    def run(self, context: bpy.types.Context) -> None:
-        from poselab_core.poses.building import build_library
-
-        from ..adapters.checking import examine
-
-        scene, rotations = context.scene, _pose_by_hand(context)
-        source = {"source_files": ["Posed in Blender"], "source_index": np.zeros(1), "source_frame": np.zeros(1)}
-        pose = Stored(build_library(rotations[None], 0.0, workers=1, **source))  # type: ignore[arg-type]
-        for slot in ("loaded", "resampled") if scene.poselab.resampled else ("loaded",):
-            append(scene, slot, pose)
-        refresh(scene)
-        if scene.poselab.browsing:
-            go_to_row(scene, len(excluded_in(shown_block(scene))) - 1)
-        if faults := examine(scene.poselab.rig, rotations, 0.0).faults():
-            self.report({"WARNING"}, f"Added as it is, though it needs repair: {'; '.join(faults)}")
-        else:
-            self.report({"INFO"}, f"Added a pose of Type {'I' * int(pose.poses.pose_type[0])}")
 
 
 class POSELAB_OT_save_library(Operator, ExportHelper):
@@ -203,7 +123,7 @@ class POSELAB_OT_bake(KernelOperator):
             rows = rows[~excluded_in(shown_block(scene))[rows]]
         if not len(rows):
             raise PoseLabError("Every pose that passes the filters is excluded")
-        baked = rows[np.unique(np.linspace(0, len(rows) - 1, self.limit).round().astype(int))]
+        baked = evenly_spaced(rows, self.limit)
         state.browsing = False
         action = bake_poses(state.rig, selected.poses.select(baked), fit=state.fit_to_body and not selected.is_rejected)
         scene.frame_set(scene.frame_current)
@@ -211,12 +131,4 @@ class POSELAB_OT_bake(KernelOperator):
         self.report({"INFO"}, f"Baked {len(baked):,} of {counted(len(rows), 'pose')} to '{action.name}'")
 
 
-CLASSES = (
-    POSELAB_OT_exclude,
-    POSELAB_OT_compare_repair,
-    POSELAB_OT_check_pose,
-    POSELAB_OT_repair_pose,
-    POSELAB_OT_add_pose,
-    POSELAB_OT_save_library,
-    POSELAB_OT_bake,
-)
+CLASSES = (POSELAB_OT_exclude, POSELAB_OT_save_library, POSELAB_OT_bake)

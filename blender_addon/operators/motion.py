@@ -1,48 +1,26 @@
-"""Getting poses in, and resampling them."""
+"""Getting poses in."""
 
 # Blender declares properties as annotations that are calls.
 # mypy: disable-error-code="valid-type"
 
-import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import bpy
 from bpy.props import CollectionProperty, EnumProperty, StringProperty
 
 from poselab_core.pipeline.worker import POSES
-from poselab_core.poses.library import save_library
 
 from ..adapters.jobs import Job
-from ..adapters.libraries import Stored, append, curated, discard, excluded_in, put, read_files, stored_in
+from ..adapters.libraries import Stored, append, discard, excluded_in, read_files
 from ..adapters.picking import clear_views
 from ..adapters.timeline import go_to_row, refresh
-from .base import JobOperator, KernelOperator, Need, Operator, counted, no_job
-
-MOTION_PATTERNS = "*.bvh;*.amc;*.fbx;*.glb;*.gltf;*.vrm"
-
-
-class FileBrowsing:
-    """Asks for a path first, unless one was given."""
-
-    filename: StringProperty(subtype="FILE_NAME", options={"HIDDEN", "SKIP_SAVE"})
-
-    def invoke(self: Any, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
-        if any(
-            self.properties.is_property_set(name, ghost=False)
-            for name in ("filepath", "directory")
-            if hasattr(self, name)
-        ):
-            return self.execute(context)
-        # Left unset, the browser offers the name of the .blend.
-        self.filename = ""
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
-
-
-def absolute(path: str) -> str:
-    return os.path.abspath(bpy.path.abspath(path))  # noqa: PTH100 (a link keeps the name that the artist gave it)
+from ..fields import lasting_items
+from ..summaries import counted
+from .base import JobOperator, KernelOperator, Operator
+from .needs import Need, no_job
+from .paths import MOTION_PATTERNS, FileBrowsing, absolute
 
 
 def _take_in(operator: Operator, context: bpy.types.Context, stored: Stored) -> None:
@@ -71,7 +49,7 @@ class _Loading(JobOperator):
 class POSELAB_OT_load_motion(FileBrowsing, _Loading):
     """Add the poses of BVH, AMC, FBX, glTF or VRM files. With no file selected, take the whole folder"""
 
-    bl_idname, bl_label = "poselab.load_motion", "Load Motion"
+    bl_idname, bl_label = "poselab.load_motion", "Import Motion"
 
     directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN"})
     files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
@@ -80,7 +58,7 @@ class POSELAB_OT_load_motion(FileBrowsing, _Loading):
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
         context.scene.poselab.importing.draw_others(self.layout)
-        self.layout.label(text="Select no file to load the folder", icon="INFO")
+        self.layout.label(text="Select no file to import the folder", icon="INFO")
 
     def begin(self, context: bpy.types.Context, job: Job) -> None:
         from poselab_core.mocap.files import SCENE_SUFFIXES, label_motion_files
@@ -106,15 +84,9 @@ def _animated(scene: bpy.types.Scene) -> list[bpy.types.Object]:
     ]
 
 
-_armature_items: list[tuple[str, str, str]] = []
-
-
-def _list_armatures(_: Any, context: bpy.types.Context) -> list[tuple[str, str, str]]:
-    # Blender keeps no reference to a menu's strings.
-    _armature_items[:] = [
-        (item.name, f"{item.name}: {item.animation_data.action.name}", "") for item in _animated(context.scene)
-    ]
-    return _armature_items
+@lasting_items
+def _list_armatures(scene: bpy.types.Scene) -> list[tuple[str, str]]:
+    return [(item.name, f"{item.name}: {item.animation_data.action.name}") for item in _animated(scene)]
 
 
 class POSELAB_OT_load_action(_Loading):
@@ -124,7 +96,7 @@ class POSELAB_OT_load_action(_Loading):
     bl_property = "armature"
     needs = (no_job, lambda context: None if _animated(context.scene) else "No armature in the scene has an action")
 
-    armature: EnumProperty(name="Armature", items=_list_armatures)
+    armature: EnumProperty(name="Armature", description="The armature whose action to read", items=_list_armatures)
 
     def begin(self, context: bpy.types.Context, job: Job) -> None:
         job.copy_scene()
@@ -137,7 +109,6 @@ class POSELAB_OT_load_library(FileBrowsing, KernelOperator):
 
     bl_idname, bl_label = "poselab.load_library", "Load Library"
     bl_options: ClassVar[set[str]] = {"UNDO"}
-    needs = ()
 
     filepath: StringProperty(subtype="FILE_PATH", options={"HIDDEN"})
     filter_glob: StringProperty(default="*.npz", options={"HIDDEN"})
@@ -159,50 +130,10 @@ class POSELAB_OT_clear_library(Operator):
         context.scene.poselab.library = "loaded"
 
 
-def _poses_to_resample(context: bpy.types.Context) -> str | None:
-    block = context.scene.poselab.loaded
-    if block is None:
-        return "Load some motion first"
-    return "Every loaded pose is excluded" if excluded_in(block).all() else None
-
-
-class POSELAB_OT_resample(JobOperator):
-    """Spread the loaded poses evenly: thin out the common ones, and make variants of the rare ones"""
-
-    bl_idname, bl_label = "poselab.resample", "Resample"
-    needs = (no_job, _poses_to_resample)
-
-    def begin(self, context: bpy.types.Context, job: Job) -> None:
-        state = context.scene.poselab
-        settings, self._paths = state.resampling.read(), stored_in(state.loaded).paths
-        save_library(curated(state.loaded), job.folder / POSES)
-        job.start("resample_poses", settings=settings)
-
-    def end(self, context: bpy.types.Context, job: Job) -> None:
-        state, stored = context.scene.poselab, replace(read_files(job.folder / POSES), paths=self._paths)
-        clear_views(context.scene)
-        put(context.scene, "resampled", stored)
-        state.library, state.origin, state.use_cluster, state.browsing = "resampled", "ALL", False, True
-        refresh(context.scene)
-        self.report({"INFO"}, f"Resampled to {counted(len(stored.poses), 'pose')}")
-
-
-class POSELAB_OT_compile(KernelOperator):
-    """Compile PoseLab's kernels for this computer. It is needed once after installing"""
-
-    bl_idname, bl_label = "poselab.compile", "Prepare for Browsing"
-    needs = ()
-
-    def run(self, context: bpy.types.Context) -> None:
-        refresh(context.scene)
-
-
 CLASSES = (
     POSELAB_OT_load_motion,
     POSELAB_OT_load_starter,
     POSELAB_OT_load_action,
     POSELAB_OT_load_library,
     POSELAB_OT_clear_library,
-    POSELAB_OT_resample,
-    POSELAB_OT_compile,
 )

@@ -19,10 +19,12 @@ from poselab_core.storage import write_text
 
 from ..adapters.jobs import Job, save_copy
 from ..adapters.libraries import curated, shown_block
-from ..adapters.rigs import is_bound, scene_characters
+from ..adapters.rigs import is_bound, shows_other_bodies
 from ..adapters.viewport import frame_objects, show_image
-from .base import JobOperator, KernelOperator, Operator, body, counted, library, no_job, object_or_pose_mode
-from .motion import absolute
+from ..summaries import counted
+from .base import JobOperator, KernelOperator, Operator
+from .needs import body, library, no_job, object_or_pose_mode, output, subject
+from .paths import absolute
 
 
 class POSELAB_OT_add_cameras(Operator):
@@ -33,10 +35,21 @@ class POSELAB_OT_add_cameras(Operator):
 
     count: IntProperty(name="Cameras", description="Each image is seen by one of them", default=3, min=1, max=360)
     arc: FloatProperty(
-        name="Arc", description="Angle that the cameras span", default=np.pi / 3, min=0, max=2 * np.pi, subtype="ANGLE"
+        name="Arc",
+        description="Angle that the cameras span, in degrees",
+        default=np.pi / 3,
+        min=0,
+        max=2 * np.pi,
+        subtype="ANGLE",
     )
-    distance: FloatProperty(name="Distance", description="Along the ground", default=3, min=0.01, subtype="DISTANCE")
-    height: FloatProperty(name="Height", description="Above the ground", default=1, subtype="DISTANCE")
+    distance: FloatProperty(
+        name="Distance",
+        description="From the body along the ground, in metres",
+        default=3,
+        min=0.01,
+        subtype="DISTANCE",
+    )
+    height: FloatProperty(name="Height", description="Above the ground, in metres", default=1, subtype="DISTANCE")
 
     def run(self, context: bpy.types.Context) -> None:
         from poselab_core.imaging.camera import sensor_intrinsics
@@ -72,18 +85,8 @@ class POSELAB_OT_preview(KernelOperator):
         show_image(context, preview_image(exposure, settings))
         if not exposure.labels.any():
             self.report({"WARNING"}, "The camera does not see the body: it is out of view or behind a prop")
-
-
-def _subject(context: bpy.types.Context) -> str | None:
-    lacks_character = context.scene.poselab.subject == "SCENE" and not scene_characters(context.scene)
-    return "This scene has no visible body or character" if lacks_character else None
-
-
-def _output(context: bpy.types.Context) -> str | None:
-    output = context.scene.poselab.output
-    if output.startswith("//") and not bpy.data.filepath:
-        return "Save the .blend first, or choose an output folder"
-    return None if output else "Choose an output folder"
+        elif shows_other_bodies(context.scene):
+            self.report({"WARNING"}, "The dataset will show preset bodies, not this one; set Subject to This Scene")
 
 
 class POSELAB_OT_render(JobOperator):
@@ -91,7 +94,7 @@ class POSELAB_OT_render(JobOperator):
 
     bl_idname, bl_label = "poselab.render", "Render Dataset"
     bl_options: ClassVar[set[str]] = set()
-    needs = (no_job, library, _subject, _output)
+    needs = (no_job, library, subject, output)
 
     def begin(self, context: bpy.types.Context, job: Job) -> None:
         state = context.scene.poselab
@@ -105,7 +108,7 @@ class POSELAB_OT_render(JobOperator):
         job.start("render_poses", output=self._output, settings=self._settings, overwrite=state.overwrite, **blender)
 
     def end(self, context: bpy.types.Context, job: Job) -> None:
-        self.report({"INFO"}, f"{counted(self._settings.images, 'image')} are in {self._output}")
+        self.report({"INFO"}, f"Rendered {counted(self._settings.images, 'image')} to {self._output}")
 
 
 class POSELAB_OT_save_recipe(Operator, ExportHelper):
@@ -113,7 +116,7 @@ class POSELAB_OT_save_recipe(Operator, ExportHelper):
 
     bl_idname, bl_label = "poselab.save_recipe", "Save Recipe"
     bl_options: ClassVar[set[str]] = set()
-    needs = (library, _subject)
+    needs = (library, subject)
 
     filename_ext = ".toml"
     filter_glob: StringProperty(default="*.toml", options={"HIDDEN"})

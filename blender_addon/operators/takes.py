@@ -16,8 +16,10 @@ from ..adapters.jobs import Job
 from ..adapters.rigs import skin_objects
 from ..adapters.timeline import frame_timelines
 from ..adapters.viewport import frame_objects
-from .base import JobOperator, body, counted, no_job, object_or_pose_mode, require
-from .motion import MOTION_PATTERNS, FileBrowsing, absolute
+from ..summaries import counted
+from .base import JobOperator
+from .needs import body, no_job, object_or_pose_mode, require
+from .paths import MOTION_PATTERNS, FileBrowsing, absolute
 
 
 class _Playing(FileBrowsing, JobOperator):
@@ -85,7 +87,7 @@ class POSELAB_OT_load_take(_Playing):
     filter_glob: StringProperty(default="*.npz;*.bvh", options={"HIDDEN"})
     beside: FloatProperty(
         name="Beside",
-        description="How far to the side the points stand; zero for on the body",
+        description="How far to the side the points stand, in metres; zero for on the body",
         default=1,
         subtype="DISTANCE",
     )

@@ -1,4 +1,4 @@
-"""Looking at many poses at once: a gallery, or a cluster."""
+"""Looking at poses: on the timeline, as a gallery, or in a cluster."""
 
 # Blender declares properties as annotations that are calls.
 # mypy: disable-error-code="valid-type"
@@ -12,12 +12,15 @@ from bpy.props import EnumProperty, IntProperty
 from poselab_core.errors import PoseLabError
 
 from ..adapters.libraries import shown_block, stored_in
-from ..adapters.picking import clear_views
+from ..adapters.picking import clear_views, laid_out
 from ..adapters.rigs import is_bound, skin_objects
-from ..adapters.selection import current_pose, selection
-from ..adapters.timeline import go_to_row
+from ..adapters.selection import current_pose, evenly_spaced, selection
+from ..adapters.timeline import go_to_row, refresh
 from ..adapters.viewport import frame_objects
-from .base import KernelOperator, Operator, body, counted, object_or_pose_mode, passing_poses
+from ..fields import lasting_items
+from ..summaries import counted
+from .base import KernelOperator, Operator
+from .needs import body, object_or_pose_mode, passing_poses
 
 
 class POSELAB_OT_gallery(KernelOperator):
@@ -29,23 +32,34 @@ class POSELAB_OT_gallery(KernelOperator):
     count: IntProperty(name="Poses", description="How many bodies to show", default=18, min=1, max=400)
     columns: IntProperty(name="Columns", description="Bodies in each row", default=6, min=1, max=40)
     order: EnumProperty(
-        name="Take",
+        name="Choose",
+        description="Which of the poses that pass the filters to lay out",
         items=[
-            ("SPREAD", "From All Over", "Evenly spaced through the poses that pass the filters"),
-            ("NEXT", "From This Frame", "The current pose and those after it"),
+            ("SPREAD", "From All Over", "Poses evenly spaced through those that pass the filters"),
+            ("HERE", "From This Frame", "The current pose and those after it"),
+            ("NEXT", "Next Page", "The poses after those that are laid out"),
         ],
     )
+
+    @classmethod
+    def description(cls, _context: bpy.types.Context, properties: Any) -> str:
+        poses = properties.bl_rna.properties["order"].enum_items[properties.order].description
+        return f"{poses}, laid out beside the body. Click one to go to it"
 
     def run(self, context: bpy.types.Context) -> None:
         from ..adapters.views import show_gallery
 
-        selected: Any = selection(context.scene)
-        rows = selected.rows
-        if self.order == "SPREAD":
-            rows = rows[np.unique(np.linspace(0, len(rows) - 1, self.count).astype(int))]
-        else:
-            rows = rows[np.clip(context.scene.frame_current, 1, len(rows)) - 1 :][: self.count]
-        show_gallery(context, selected.poses, rows, self.columns, selected.is_rejected)
+        scene = context.scene
+        selected: Any = selection(scene)
+        first = selected.place_of(scene.frame_current)
+        if self.order == "NEXT":
+            seen = np.flatnonzero(np.isin(selected.rows, list(laid_out(scene, selected.is_rejected).values())))
+            first = seen[-1] + 1 if len(seen) else first
+            if first == len(selected.rows):
+                raise PoseLabError("The last pose is laid out already")
+            go_to_row(scene, int(selected.rows[first]), selected.is_rejected)
+        rows = evenly_spaced(selected.rows, self.count) if self.order == "SPREAD" else selected.rows[first:]
+        show_gallery(context, selected.poses, rows[: self.count], self.columns, selected.is_rejected)
 
 
 def _cluster_views(scene: bpy.types.Scene) -> dict[int, Any]:
@@ -54,17 +68,13 @@ def _cluster_views(scene: bpy.types.Scene) -> dict[int, Any]:
     return inspection.clusters if inspection else {}
 
 
-_cluster_items: list[tuple[str, str, str]] = []
-
-
-def _list_clusters(_: Any, context: bpy.types.Context) -> list[tuple[str, str, str]]:
-    # Blender keeps no reference to a menu's strings.
-    views = sorted(_cluster_views(context.scene).items(), key=lambda pair: -len(pair[1].samples))
-    _cluster_items[:] = [
-        (str(number), f"Cluster {number}: {view.dimension}-D, {counted(len(view.samples), 'pose')}", "")
+@lasting_items
+def _list_clusters(scene: bpy.types.Scene) -> list[tuple[str, str]]:
+    views = sorted(_cluster_views(scene).items(), key=lambda pair: -len(pair[1].samples))
+    return [
+        (str(number), f"Cluster {number}: {view.dimension}-D, {counted(len(view.samples), 'pose')}")
         for number, view in views
     ]
-    return _cluster_items
 
 
 class POSELAB_OT_show_cluster(KernelOperator):
@@ -78,7 +88,9 @@ class POSELAB_OT_show_cluster(KernelOperator):
         lambda context: None if _cluster_views(context.scene) else "Resample first: that is what makes clusters",
     )
 
-    cluster: EnumProperty(name="Cluster", items=_list_clusters, options={"SKIP_SAVE"})
+    cluster: EnumProperty(
+        name="Cluster", description="The cluster to lay out", items=_list_clusters, options={"SKIP_SAVE"}
+    )
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
         if self.properties.is_property_set("cluster"):
@@ -114,4 +126,13 @@ class POSELAB_OT_clear_view(Operator):
             frame_objects(context, skin_objects(rig))
 
 
-CLASSES = (POSELAB_OT_gallery, POSELAB_OT_show_cluster, POSELAB_OT_clear_view)
+class POSELAB_OT_compile(KernelOperator):
+    """Compile PoseLab's kernels for this computer. It is needed once after installing"""
+
+    bl_idname, bl_label = "poselab.compile", "Prepare for Browsing"
+
+    def run(self, context: bpy.types.Context) -> None:
+        refresh(context.scene)
+
+
+CLASSES = (POSELAB_OT_compile, POSELAB_OT_gallery, POSELAB_OT_show_cluster, POSELAB_OT_clear_view)

@@ -183,3 +183,30 @@ def test_painting_starts_with_the_parts_colour(scene, rig):
     color = holder.unified_paint_settings.color.copy()
     color = color.from_scene_linear_to_srgb() if bpy.app.version >= (5, 0) else color
     assert np.abs(255 * np.array(color) - part_colors("shotton31")[5]).max() < 1
+    brush = scene.tool_settings.vertex_paint.brush
+    falloff = brush.curve_distance_falloff_preset if bpy.app.version >= (5, 0) else brush.curve_preset
+    assert (brush.library, brush.strength, falloff) == (None, 1, "CONSTANT")
+
+
+def test_a_character_is_found_under_an_importers_empty_and_becomes_the_subject(scene):
+    rig = as_foreign(scene, "reference")
+    bpy.ops.poselab.release_character()
+    scene.poselab.subject = "PRESETS"
+    bpy.ops.object.empty_add()
+    rig.parent = bpy.context.active_object
+    bpy.ops.poselab.use_character()
+    assert (scene.poselab.rig, scene.poselab.subject) == (rig, "SCENE")
+
+
+@pytest.mark.parametrize("is_child", [True, False])
+def test_a_giant_is_scaled_to_the_height_asked_for(scene, is_child):
+    rig = as_foreign(scene, "reference")
+    (skin,) = skin_objects(rig)
+    rig.scale *= 3
+    bpy.context.view_layer.update()
+    if not is_child:
+        skin.parent, skin.matrix_world = None, skin.matrix_world.copy()
+    scene.poselab.shape.height_cm = 160
+    bpy.ops.poselab.scale_character()
+    assert np.ptp([(skin.matrix_world @ vertex.co).z for vertex in skin.data.vertices]) == pytest.approx(1.6, abs=1e-3)
+    assert (rig.matrix_world @ rig.data.bones["mixamorig:Head"].head_local).z == pytest.approx(1.48, abs=0.06)

@@ -96,6 +96,19 @@ def test_props_occlude_as_background_and_clothes_are_labelled(rig, poses, tmp_pa
     assert np.isin(furnished["labels"], heads).sum() > 3 * np.isin(bare["labels"][:, :, :160], heads).sum()
 
 
+def test_the_cube_and_camera_of_a_new_file_count_once_they_are_moved(scene, poses, tmp_path):
+    bpy.ops.wm.read_homefile(use_factory_startup=True)
+    bpy.ops.poselab.add_body()
+    render_dataset(poses, tmp_path / "presets", CLEAN)
+    render_in_blender(poses, tmp_path / "new", CLEAN, engine="native", scene=save(tmp_path))
+    assert_agree(stacked(tmp_path / "presets"), stacked(tmp_path / "new"))
+    bpy.data.objects["Cube"].location.y, bpy.data.objects["Camera"].location.z = 2, 5
+    render_in_blender(poses, tmp_path / "moved", CLEAN, engine="native", scene=save(tmp_path))
+    moved = stacked(tmp_path / "moved")
+    assert moved["joints"][..., 2].min() > 9
+    assert (moved["depth_mm"] > 0).sum() > 2 * (moved["labels"] > 0).sum()
+
+
 def test_scripts_in_a_scene_do_not_run(rig, poses, tmp_path):
     script = bpy.data.texts.new("greeting.py")
     script.write(f"open({str(tmp_path / 'ran')!r}, 'w').close()")

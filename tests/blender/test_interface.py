@@ -76,6 +76,16 @@ def test_every_operator_has_a_tooltip_and_says_why_it_is_disabled(scene):
     assert disabled > 15
 
 
+def test_every_field_has_a_tooltip(scene):
+    state = scene.poselab
+    groups = [state, state.shape, state.importing, state.recording, state.resampling, state.rendering]
+    operators = [getattr(bpy.ops.poselab, name).get_rna_type() for name in dir(bpy.ops.poselab)]
+    fields = [field for owner in [*(group.bl_rna for group in groups), *operators] for field in owner.properties]
+    shown = [field for field in fields if field.is_runtime and not field.is_hidden and field.type != "POINTER"]
+    assert len(shown) > 80
+    assert [field.identifier for field in shown if not field.description] == []
+
+
 def test_a_stopped_render_reports_progress_and_leaves_an_unfinished_dataset(scene, poses, tmp_path):
     job = Job()
     save_library(poses, job.folder / POSES)

@@ -11,11 +11,13 @@ bpy = pytest.importorskip("bpy")
 from poselab_blender.adapters.libraries import curated, forget_libraries, shown_block, stored_in
 from poselab_blender.adapters.picking import pick
 from poselab_blender.adapters.selection import current_pose, selection
+from poselab_blender.summaries import dataset_facts
 from poselab_core.body.shapes import reference_body
 from poselab_core.body.skinning import pose_body
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.mocap.bvh_writer import write_bvh
-from poselab_core.poses.library import load_library
+from poselab_core.poses.building import build_library
+from poselab_core.poses.library import load_library, save_library
 from poselab_core.sampling.resampling import resample
 from poselab_core.sampling.settings import ResampleSettings
 
@@ -95,6 +97,48 @@ def test_resampling_gives_the_cores_poses_and_its_views_lead_to_them(scene, load
     bpy.ops.poselab.load_library(filepath=str(tmp_path / "curated.npz"))
     again = stored_in(loaded.loaded)
     assert all((again.poses.cluster[view.sample_rows] == key).all() for key, view in again.inspection.clusters.items())
+
+
+def test_the_oddest_pose_comes_first(scene, rig, poses, tmp_path):
+    standing = poses.select(poses.pose_type == 1)
+    rotations = standing.rotations.copy()
+    rotations[7, 0] = (0, 1, 0, 0)  # On its head.
+    save_library(build_library(rotations, 0.0), tmp_path / "poses.npz")
+    bpy.ops.poselab.load_library(filepath=str(tmp_path / "poses.npz"))
+    scene.frame_set(3)
+    scene.poselab.origin = "ODD"
+    assert current_pose(scene)[1] == 7
+    assert sorted(selection(scene).rows) == list(range(len(standing)))
+
+
+def test_a_gallery_is_weeded_page_by_page(scene, loaded, poses):
+    def figures():
+        return {int(item.name.split()[1]): item for item in loaded.views.objects}
+
+    bpy.ops.poselab.gallery(count=25, order="HERE")
+    with pytest.raises(RuntimeError, match="Select poses"):
+        bpy.ops.poselab.exclude(scope="SELECTED")
+    bpy.ops.poselab.gallery(count=25, order="NEXT")
+    assert sorted(figures()) == list(range(26, 51))
+    for number in (30, 41):
+        figures()[number].select_set(True)
+    bpy.ops.poselab.exclude(scope="SELECTED")
+    assert np.array_equal(curated(loaded.loaded).rotations, np.delete(poses.rotations, [29, 40], axis=0))
+    assert {number for number, item in figures().items() if item.display_type == "WIRE"} == {30, 41}
+    assert ("Poses", "58 loaded") in dataset_facts(scene)
+    bpy.ops.poselab.gallery(count=25, order="NEXT")
+    assert sorted(figures()) == list(range(51, 61))
+    with pytest.raises(RuntimeError, match="last pose"):
+        bpy.ops.poselab.gallery(order="NEXT")
+
+
+def test_a_gallery_shows_poses_as_they_are_fitted_to_the_body(scene, loaded, deformed):
+    loaded.body_preset = "heavy_man"
+    bpy.ops.poselab.add_body()
+    bpy.ops.poselab.gallery(count=6)
+    for figure in loaded.views.objects:
+        pick(scene, figure)
+        assert np.abs(deformed(loaded.rig) - [vertex.co for vertex in figure.data.vertices]).max() < 1e-3
 
 
 def test_a_pose_made_by_hand_is_checked_repaired_and_added(scene, rig):
