@@ -1,6 +1,7 @@
 """The predict stage: joints for every frame of a recording, and on request fitted poses and previews."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,10 +18,11 @@ from poselab_core.estimation.streams import PoseStream
 from poselab_core.evaluation.pictures import save_animation
 from poselab_core.evaluation.previews import preview_frame
 from poselab_core.pipeline.receipts import Receipt
+from poselab_core.pipeline.stretches import FRAMES_PER_STRETCH, SavedStretches, Stretch, gather_stretch
 from poselab_core.pipeline.takes import fitted_take, save_take
 from poselab_core.progress import Progress, silent
 from poselab_core.storage import fingerprint
-from poselab_core.workers import thread_map
+from poselab_core.workers import chunks, thread_map
 
 ANIMATION_FILE = "animation.gif"
 _ANIMATION_FRAMES = 400
@@ -36,6 +38,7 @@ class Prediction(NamedTuple):
 def predict_frames(
     estimator: Estimator,
     recording: Recording,
+    frames: Sequence[int] | None = None,
     *,
     track: bool = False,
     fps: float = 30,
@@ -43,7 +46,7 @@ def predict_frames(
     workers: int | None = None,
     progress: Progress = silent,
 ) -> Iterator[Estimate | None]:
-    """Each frame's pose in turn, or None where nobody is. A picture of each goes into the folder `preview`."""
+    """The pose in each of the `frames` (by default all), or None where nobody is. Pictures go into `preview`."""
     stream = PoseStream(
         estimator, recording.intrinsics, track=track, fps=fps, empty_room=recording.empty_room(), depth_scale=0.001
     )
@@ -57,10 +60,18 @@ def predict_frames(
             write_png(preview / f"{recording.names[index]}.png", np.asarray(image))
         return estimate
 
-    progress("Predicting", 0, len(recording))
-    for done, estimate in enumerate(thread_map(predict, range(len(recording)), 1 if track else workers), 1):
+    frames = range(len(recording)) if frames is None else frames
+    skipped = len(recording) - len(frames)
+    progress("Predicting", skipped, len(recording))
+    for done, estimate in enumerate(thread_map(predict, frames, 1 if track else workers), skipped + 1):
         progress("Predicting", done, len(recording))
         yield estimate
+
+
+def _resume(saved: SavedStretches, recording: Recording, frames: range, preview: Path | None) -> Stretch | None:
+    if preview and not all((preview / f"{recording.names[frame]}.png").exists() for frame in frames):
+        return None
+    return saved.load(frames)
 
 
 def _check_outputs(recording: Recording, files: Sequence[Path], preview: Path | None) -> None:
@@ -109,20 +120,30 @@ def predict_to_files(
         return Prediction(*receipt.summary)
     receipt.begin()
 
-    poses = predict_frames(
-        estimator, recording, track=track, fps=fps, preview=preview, workers=workers, progress=progress
+    saved = SavedStretches(joints, fingerprint(job, preview and str(preview.resolve())))
+    spans = [range(len(recording))[chunk] for chunk in chunks(len(recording), FRAMES_PER_STRETCH)]
+    # A tracked pose depends on every frame before it, so only independent frames resume.
+    done = {span: found for span in spans if not track and (found := _resume(saved, recording, span, preview))}
+    missing = [span for span in spans if span not in done]
+    frames = [frame for span in missing for frame in span]
+    estimates = predict_frames(
+        estimator, recording, frames, track=track, fps=fps, preview=preview, workers=workers, progress=progress
     )
-    found = {index: pose for index, pose in enumerate(poses) if pose}
-    rows = ((recording.names[index], np.column_stack([pose.points, pose.confidence])) for index, pose in found.items())
-    write_joints(joints, rows, confidence=True)
+    for span in missing:
+        done[span] = gather_stretch(span, islice(estimates, len(span)))
+        if not track:
+            saved.save(span, done[span])
+    poses = Stretch(*map(np.concatenate, zip(*(done[span] for span in spans), strict=True)))
+
+    names = [recording.names[frame] for frame in poses.frames]
+    write_joints(joints, zip(names, poses.points, strict=True), confidence=True)
     if preview and len(recording) > 1:
         _animate(preview, recording.names, fps)
     if takes:
-        fits = [pose.fitted for pose in found.values() if pose.fitted]
-        rotations, pelvis = np.array([fit.rotations for fit in fits]), np.array([fit.pelvis_m for fit in fits])
-        take = fitted_take(recording, np.array(list(found)), rotations, pelvis, fps)
+        take = fitted_take(recording, poses.frames, poses.rotations, poses.pelvis_m, fps)
         for path in takes:
             save_take(take, path, source=recording.path.resolve().name)
-    prediction = Prediction(len(recording), len(found))
+    prediction = Prediction(len(recording), len(poses.frames))
     receipt.finish(prediction)
+    saved.remove()
     return prediction

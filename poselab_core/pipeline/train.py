@@ -10,7 +10,7 @@ from poselab_core.estimation.training import build_model, shared_parts
 from poselab_core.forest.checkpoints import Checkpoints
 from poselab_core.forest.model import Model, save_model
 from poselab_core.forest.settings import TrainSettings
-from poselab_core.forest.trees import train_tree
+from poselab_core.forest.trees import Tree, train_tree
 from poselab_core.pipeline.outputs import is_up_to_date
 from poselab_core.pipeline.tasks import WHOLE, Cluster, Share
 from poselab_core.progress import Progress, silent
@@ -44,6 +44,21 @@ class _TrainJob:
     def grow(self, number: int, on_level: Callable[[int], None] = lambda level: None) -> None:
         self.checkpoints.save(number, train_tree(self.sources, self.settings, number, self.workers, on_level))
 
+    def collect(self) -> list[Tree] | None:
+        """Every tree, or None while any is missing. One that was damaged on disk is grown again."""
+        trees = []
+        paths = [self.checkpoints.path(number) for number in range(self.settings.trees)]
+        for number, path in enumerate(paths):
+            if not all(other.exists() for other in paths[number:]):
+                return None
+            try:
+                trees.append(self.checkpoints.load(number))
+            except FileError:
+                if not path.exists():
+                    return None
+                trees.append(train_tree(self.sources, self.settings, number, self.workers, lambda level: None))
+        return trees
+
 
 def train_to_file(
     sources: Sequence[ImageSource],
@@ -63,7 +78,7 @@ def train_to_file(
     if is_up_to_date(path, job.digest, overwrite):
         job.checkpoints.remove()
         return True
-    missing = [number for number in share.take(numbers) if not job.checkpoints.has(number)]
+    missing = [number for number in share.take(numbers) if not job.checkpoints.path(number).exists()]
     first = settings.trees - len(missing)
     _level_reporter(progress, first, settings)(0)
     if cluster:
@@ -73,14 +88,13 @@ def train_to_file(
         for done, number in enumerate(missing, first):
             job.grow(number, _level_reporter(progress, done, settings))
 
-    try:
-        trees = [job.checkpoints.load(number) for number in numbers]
-    except FileError:
+    trees = job.collect()
+    if trees is None:
         # Other shares are still growing theirs, or an equal job has finished first and cleared them away.
         if path.exists() and is_up_to_date(path, job.digest, overwrite):
             return True
         if share == WHOLE:
-            raise
+            raise FileError(job.checkpoints.folder, "lost a tree while training ran; repeat the command")
         return False
     made_by = {
         "job": job.digest,

@@ -30,7 +30,7 @@ _SECONDS_BETWEEN_EVENTS = 0.05
 
 def _compiled_marker() -> Path | None:
     folder = os.environ.get("NUMBA_CACHE_DIR")
-    # numba drops its cache when a file's time changes, as it does for all files at an installation.
+    # An update may change any kernel, and gives every file a new time.
     return Path(folder, f"compiled-{Path(__file__).stat().st_mtime_ns}") if folder else None
 
 

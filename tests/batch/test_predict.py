@@ -7,11 +7,16 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from poselab_batch.cli import build_app
+from poselab_core.datasets.frames import Recording
 from poselab_core.datasets.joints_csv import read_joints, write_joints
 from poselab_core.errors import PoseLabError
+from poselab_core.estimation.estimator import Estimator
+from poselab_core.forest.model import load_model
 from poselab_core.imaging.camera import sensor_intrinsics
+from poselab_core.pipeline import predict
 from poselab_core.pipeline.takes import load_take
 from poselab_core.poses.library import load_library
+from poselab_core.progress import Cancelled, silent
 
 NAMES = ["f1", "f2", "f10"]
 
@@ -67,6 +72,31 @@ def test_a_finished_table_is_left_alone_and_no_other_is_replaced(workshop, frame
     assert table.read_text() == "edited"
     run(*command, "--overwrite")
     assert table.read_text() == original
+
+
+@pytest.mark.parametrize(("method", "track", "first"), [("fit", False, 2), ("offsets", False, 0), ("fit", True, 0)])
+def test_an_interrupted_prediction_ends_with_the_same_files(
+    workshop, frames, tmp_path, monkeypatch, method, track, first
+):
+    """Independent frames resume; another method, or tracking, takes nothing from the broken run."""
+    model, seen = load_model(workshop / "model.npz"), []
+
+    def carry_out(folder, method, progress):
+        takes = [folder / "take.bvh"] * (method == "fit")
+        options = {"takes": takes, "track": track, "overwrite": True, "workers": 1, "progress": progress}
+        predict.predict_to_files(Estimator(model, method), Recording(frames), folder / "out.csv", **options)
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    def stop_in_last_frame(task, done, total):
+        if done == total:
+            raise Cancelled
+
+    unbroken = carry_out(tmp_path / "unbroken", method, silent)
+    monkeypatch.setattr(predict, "FRAMES_PER_STRETCH", 1)
+    with pytest.raises(Cancelled):
+        carry_out(tmp_path / "broken", "fit", stop_in_last_frame)
+    assert carry_out(tmp_path / "broken", method, lambda task, done, total: seen.append(done)) == unbroken
+    assert seen == list(range(first, 4))
 
 
 def test_export_writes_a_library_as_bvh_once(workshop, tmp_path):
