@@ -1,6 +1,7 @@
 """MSIG against the parts objective (Pons-Moll et al.), by the number of training images and by tree depth."""
 
-import json
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from poselab_batch.experiments.runner import Runner, Scores, read_json
+from poselab_batch.experiments.runner import Runner, Scores
 from poselab_batch.tables import aligned
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.estimation.estimator import Estimator
@@ -19,9 +20,9 @@ from poselab_core.forest.settings import TrainSettings
 from poselab_core.imaging.settings import RenderSettings
 from poselab_core.pipeline.render import render_dataset
 from poselab_core.pipeline.train import train_model
+from poselab_core.poses.library import PoseLibrary
 from poselab_core.sampling.resampling import resample
 from poselab_core.sampling.settings import ResampleSettings
-from poselab_core.storage import fingerprint, write_text
 
 NAME = "objectives"
 TITLE = "MSIG against parts, by training images and tree depth"
@@ -45,8 +46,11 @@ def _trials(images: int) -> list[Trial]:
     return [Trial(*size, objective) for size, objective in product(sizes, _OBJECTIVES)]
 
 
-def _score(runner: Runner, dataset: Dataset, training: TrainSettings) -> Scores:
-    estimator = Estimator(train_model([dataset], training, workers=runner.workers), "fit")
+def _score(
+    runner: Runner, poses: Callable[[], PoseLibrary], folder: Path, rendering: RenderSettings, training: TrainSettings
+) -> Scores:
+    render_dataset(poses(), folder, rendering, workers=runner.workers)
+    estimator = Estimator(train_model([Dataset(folder)], training, workers=runner.workers), "fit")
     outcomes = score_images(estimator, runner.benchmark, workers=runner.workers)
     overall, worst_m = summarise(outcomes, rendered=True)["overall"], outcomes.error_m[:, SCORED].max(axis=1)
     shares = (overall["correspondence_5cm"], overall["within_10cm"], np.mean(worst_m <= 0.1), np.mean(worst_m <= 0.2))
@@ -57,21 +61,15 @@ def run_trials(runner: Runner) -> dict[Trial, list[Scores]]:
     """Each trial's scores for each seed, with the default resampling, rendering and forest."""
     results: dict[Trial, list[Scores]] = {trial: [] for trial in _trials(runner.settings.images)}
     for seed in range(runner.settings.seeds):
-        library, resampling = None, ResampleSettings(seed=seed)
+        resampling = ResampleSettings(seed=seed)
+        poses = cache(partial(resample, runner.train, resampling, workers=runner.workers))
         with TemporaryDirectory(dir=runner.folder / "runs") as scratch:
             for done, (trial, scores) in enumerate(results.items()):
                 runner.progress(f"Seed {seed}", done, len(results))
                 rendering = RenderSettings(images=trial.images, seed=seed)
                 training = TrainSettings.parse({"objective": trial.objective, "depth": trial.depth, "seed": seed})
-                stages = [each.model_dump(mode="json") for each in (resampling, rendering, training)]
-                path = runner.folder / "runs" / f"{fingerprint(NAME, runner.identity, stages)}.json"
-                if not path.exists():
-                    library = library or resample(runner.train, resampling, workers=runner.workers)
-                    images = Path(scratch, str(trial.images))
-                    render_dataset(library, images, rendering, workers=runner.workers)
-                    record = {"stages": stages, "scores": _score(runner, Dataset(images), training)}
-                    write_text(path, json.dumps(record, indent=1))
-                scores.append(read_json(path)["scores"])
+                measure = partial(_score, runner, poses, Path(scratch, str(trial.images)), rendering, training)
+                scores.append(runner.remembered((NAME, resampling, rendering, training), measure))
     return results
 
 

@@ -86,9 +86,8 @@ def _claim(folder: Path, name: str, job: str, overwrite: bool) -> None:
     record = folder / "runs" / f"{name}.json"
     existing = [path for suffix in ("csv", "txt", "png") if (path := folder / f"{name}.{suffix}").exists()]
     if existing and not overwrite and not (record.exists() and read_json(record).get("job") == job):
-        raise FileError(
-            existing[0], "exists already and was made from other inputs or settings; --overwrite replaces it"
-        )
+        cause = "was made from other inputs or settings, or by another version of PoseLab"
+        raise FileError(existing[0], f"exists already and {cause}; --overwrite replaces it")
     write_text(record, json.dumps({"job": job}))
 
 

@@ -1,14 +1,16 @@
 """Resample, render, train and score. Each finished run is kept, so experiments resume and share their runs."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import numpy as np
 
+import poselab_core
 from poselab_batch.experiments.settings import ExperimentSettings
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.errors import FileError
@@ -20,16 +22,19 @@ from poselab_core.imaging.settings import RenderSettings
 from poselab_core.pipeline.render import render_dataset
 from poselab_core.pipeline.train import train_model
 from poselab_core.poses.library import PoseLibrary
+from poselab_core.presets import preset_path
 from poselab_core.progress import Progress, silent
 from poselab_core.sampling.coverage import probe_rows
 from poselab_core.sampling.resampling import resample
 from poselab_core.sampling.settings import ResampleSettings
-from poselab_core.sampling.steering import BEST_MIX, apportion, default_shares
+from poselab_core.sampling.steering import apportion, default_shares
+from poselab_core.settings import Settings
 from poselab_core.skeleton.joints import POINT_NAMES
 from poselab_core.storage import fingerprint, write_text
 
 THRESHOLDS_CM = (2, 4, 6, 8, 10, 12, 14, 16, 20)
 
+_CODE_SUFFIXES = (".py", ".toml", ".npz")
 _PAPER_TYPE_COUNTS = np.array([8699, 7299, 2426])
 _LEGS = np.array([name.endswith(("hip", "knee", "ankle")) for name in POINT_NAMES])
 
@@ -46,6 +51,14 @@ class Arm:
     """`repeated` repeats captured poses up to the default mix."""
     whole_library: bool = False
     """Start from all captured poses, and not from a sample like the paper's."""
+
+
+@cache
+def code_digest() -> str:
+    """Of all the code and data that decide a score. A version number would miss an edit or an update from git."""
+    folders = (Path(poselab_core.__file__).parent, preset_path(""), Path(__file__).parent)
+    files = [file for folder in folders for file in sorted(folder.rglob("*")) if file.suffix in _CODE_SUFFIXES]
+    return fingerprint(*(file.read_bytes() for file in files))
 
 
 def _scores(method: str, outcomes: Outcomes) -> Scores:
@@ -97,11 +110,11 @@ class Runner:
 
     @cached_property
     def _test_identity(self) -> str:
-        return fingerprint(self.test.fingerprint(), self._test_settings.model_dump(mode="json"))
+        return fingerprint(self.test.fingerprint(), self._test_settings.model_dump(mode="json"), code_digest())
 
     @cached_property
     def identity(self) -> str:
-        """Of the poses and the test images."""
+        """Of the poses, the test images and PoseLab itself."""
         return fingerprint(self.train.fingerprint(), self._test_identity)
 
     @cached_property
@@ -119,32 +132,39 @@ class Runner:
         self.progress(arm.label, self.settings.seeds, self.settings.seeds)
         return scores
 
-    def _run_once(self, arm: Arm, seed: int) -> Scores:
-        captured = None if arm.whole_library else self.settings.paper_poses
-        poses = arm.poses if isinstance(arm.poses, str) else arm.poses.replace(seed=seed)
-        rendering = RenderSettings.parse({"images": self.settings.images, "seed": seed})
-        training = TrainSettings.parse({"preset": "quick", "seed": seed})
-        stages = [
-            each if isinstance(each, str) else each.model_dump(mode="json") for each in (poses, rendering, training)
-        ]
-        path = self.folder / "runs" / f"{fingerprint(self.identity, captured, stages, BEST_MIX)}.json"
-        if path.exists():
-            return read_json(path)["scores"]
+    def remembered(self, stages: tuple[Settings | str | int | None, ...], measure: Callable[[], Scores]) -> Scores:
+        """The kept scores of the run that `stages` describe, which is measured if it is new."""
+        described = [each.model_dump(mode="json") if isinstance(each, Settings) else each for each in stages]
+        path = self.folder / "runs" / f"{fingerprint(self.identity, described)}.json"
+        if not path.exists():
+            write_text(path, json.dumps({"stages": described, "scores": measure()}, indent=1))
+        return read_json(path)["scores"]
 
+    def _run_once(self, arm: Arm, seed: int) -> Scores:
+        stages = (
+            None if arm.whole_library else self.settings.paper_poses,
+            arm.poses if isinstance(arm.poses, str) else arm.poses.replace(seed=seed),
+            RenderSettings.parse({"images": self.settings.images, "seed": seed}),
+            TrainSettings.parse({"preset": "quick", "seed": seed}),
+        )
+        return self.remembered(stages, lambda: self._measure(*stages))
+
+    def _measure(
+        self, captured: int | None, poses: ResampleSettings | str, rendering: RenderSettings, training: TrainSettings
+    ) -> Scores:
         benchmark = self.benchmark
         library = self.train if captured is None else _like_the_papers(self.train, captured)
         if isinstance(poses, ResampleSettings):
             library = resample(library, poses, workers=self.workers)
         elif poses == "repeated":
-            library = _repeated(library, rendering.images, seed)
-        with TemporaryDirectory(dir=path.parent) as scratch:
+            library = _repeated(library, rendering.images, rendering.seed)
+        with TemporaryDirectory(dir=self.folder / "runs") as scratch:
             render_dataset(library, Path(scratch, "images"), rendering, workers=self.workers)
             model = train_model([Dataset(Path(scratch, "images"))], training, workers=self.workers)
         scores: Scores = {"poses": len(library)}
         for estimator in (Estimator(model, "offsets"), Estimator(model, "parts")):
             outcomes = score_images(estimator, benchmark, segmentation=False, workers=self.workers)
             scores |= _scores(estimator.method, outcomes)
-        write_text(path, json.dumps({"stages": stages, "captured_poses": captured, "scores": scores}, indent=1))
         return scores
 
 

@@ -66,6 +66,19 @@ def test_an_experiment_resumes_shares_runs_and_keeps_other_results(libraries, tm
     assert "of 1 seeds" in run_experiment("sampling", Runner(*libraries, tmp_path, TINY.replace(seeds=1)), True)
 
 
+def test_runs_of_another_version_of_the_code_are_not_reused(libraries, tmp_path, monkeypatch):
+    def scores_with(source, scores):
+        (tmp_path / "core/kernel.py").write_text(source)
+        runner_module.code_digest.cache_clear()
+        return Runner(*libraries, tmp_path, TINY).remembered(("run",), lambda: scores)
+
+    (tmp_path / "core").mkdir()
+    monkeypatch.setattr(runner_module.poselab_core, "__file__", str(tmp_path / "core/__init__.py"))
+    found = [scores_with(source, {"poses": count}) for count, source in enumerate(["old", "old", "new"])]
+    runner_module.code_digest.cache_clear()
+    assert found == [{"poses": 0}, {"poses": 0}, {"poses": 2}]
+
+
 @pytest.mark.parametrize("name", ["fill-ratio", "thinning", "grid", "mixtures", "ratio"])
 def test_each_of_the_papers_experiments_runs(libraries, tmp_path_factory, name):
     folder = tmp_path_factory.getbasetemp() / "experiments"
