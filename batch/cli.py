@@ -3,6 +3,8 @@
 import signal
 import sys
 from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -25,9 +27,22 @@ COMMANDS = {
 """In the order of the help: each command's module in `commands` and its function."""
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"PoseLab {version('poselab-depth')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version)] = False,
+) -> None:
+    """The options that come before a command."""
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Turn motion capture into a depth-camera pose recogniser. Start with: poselab demo",
+        callback=_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

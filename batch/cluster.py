@@ -2,12 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from poselab_core.errors import PoseLabError
 from poselab_core.pipeline.tasks import Cluster
 
 _CONNECT_SECONDS = 15
+
+
+def as_workers_see(path: Path, address: str | None) -> Path:
+    """A scheduler's workers have working folders of their own."""
+    return path.absolute() if address else path
 
 
 def _call(task: Callable[[int], Any], number: int) -> Any:

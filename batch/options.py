@@ -3,36 +3,60 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, get_origin
 
 import typer
 from pydantic.fields import FieldInfo
 
 from poselab_core.errors import PoseLabError
 from poselab_core.estimation.settings import Method
-from poselab_core.settings import Settings
+from poselab_core.pipeline.recipe import PATH_KEYS
+from poselab_core.presets import preset_table
+from poselab_core.settings import PresetSettings, Settings
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output made from other inputs or settings")]
-Workers = Annotated[int | None, typer.Option(min=1, help="Number of threads", show_default="all cores")]
+Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Number of threads", show_default="all cores")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON")]
 MethodOption = Annotated[Method, typer.Option(help="How joints are estimated")]
 Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A dask scheduler whose workers see the same folders")
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="A dask scheduler whose workers see the same folders", show_default="this machine"
+    ),
 ]
 Shard = Annotated[
     str, typer.Option(metavar="I/N", help="Do only the I-th of N shares; the last to end completes the output")
 ]
 
 
-def _option(name: str, field: FieldInfo) -> inspect.Parameter:
+def _names(owner: type[Settings], name: str) -> list[str]:
+    """The values of an option that come from a table of presets."""
+    if name == "preset" and issubclass(owner, PresetSettings):
+        return list(preset_table(owner.presets_file))
+    return list(preset_table("sensors.toml")) if name == "sensor" else []
+
+
+def _default_note(field: FieldInfo) -> str:
+    if field.default in (None, (), ""):
+        return "" if "Unset:" in str(field.description) else "  [default: unset]"
+    values = field.default if isinstance(field.default, tuple) else [field.default]
+    return f"  [default: {' '.join(f'{each:g}' if isinstance(each, float) else str(each).lower() for each in values)}]"
+
+
+def _option(owner: type[Settings], name: str, field: FieldInfo) -> inspect.Parameter:
     """Every default is None, so that a preset can tell what the user gave from what they left."""
     kind: Any = field.annotation
-    if get_origin(kind) is tuple:
-        members = get_args(kind)
-        kind = list[members[0]] if members[-1] is ... else tuple[tuple(float for _ in members)]  # type: ignore[valid-type,misc]
-    default = " ".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
-    note = "" if default in (None, "") else f"  [default: {str(default).lower()}]"
-    option = typer.Option(help=f"{field.description}{note}", show_default=False)
+    text, metavar = str(field.description), None
+    if kind == tuple[str, ...]:
+        kind, text, metavar = list[str], f"{text}. Repeat it for several", "TEXT"
+    elif get_origin(kind) is tuple:
+        kind, metavar = tuple[float, float], "LOW HIGH"
+    elif names := _names(owner, name):
+        metavar = "NAME"
+        text += "" if all(each in text for each in names) else f": {', '.join(names)}"
+    elif name in (*PATH_KEYS, "camera", "empty_room") and kind is not int:
+        metavar = "<path>"
+    option = typer.Option(help=text + _default_note(field), metavar=metavar, show_default=False)
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
     )
@@ -45,7 +69,7 @@ def settings_options(command: Callable[..., None]) -> Callable[..., None]:
     parameters = []
     for parameter in signature.parameters.values():
         if parameter.name == "settings":
-            parameters += [_option(name, field) for name, field in kind.model_fields.items()]
+            parameters += [_option(kind, name, field) for name, field in kind.model_fields.items()]
         else:
             parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
 

@@ -15,7 +15,7 @@ def download(
         str, typer.Option(help="Numbers and ranges such as 85,113-115; 'floor' is a selection rich in floor poses")
     ] = "floor",
     site: Annotated[
-        str | None, typer.Option(metavar="URL", help="A mirror with the layout of CMU's site", show_default=False)
+        str | None, typer.Option(metavar="URL", help="A mirror with the layout of CMU's site", show_default="CMU's own")
     ] = None,
 ) -> None:
     """Fetch motion capture from the CMU database. Run it again to resume."""

@@ -24,7 +24,7 @@ def experiment(
     overwrite: Overwrite = False,
     workers: Workers = None,
 ) -> None:
-    """Repeat one of the papers' experiments, and write its table and plot."""
+    """Repeat one of the papers' experiments, as a table and a plot."""
     from poselab_batch.experiments.results import run_experiment
     from poselab_batch.experiments.runner import Runner
     from poselab_core.poses.library import load_library

@@ -18,12 +18,15 @@ def export(
         DepthFormat, typer.Option("--format", help="A dataset's depth: 16-bit PNG in millimetres, or EXR in metres")
     ] = "png",
     fps: Annotated[
-        float | None, typer.Option(min=0.001, help="A library's frame rate", show_default="a take's own, or 30")
+        float | None,
+        typer.Option(
+            min=0.001, metavar="<float>", help="Frames a second of a library", show_default="a take's own, or 30"
+        ),
     ] = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
 ) -> None:
-    """Write a pose library as BVH, or a dataset as a folder of frames."""
+    """Write a pose library as BVH, or a dataset as frames."""
     from poselab_core.datasets.dataset import Dataset
     from poselab_core.datasets.exported import export_frames
     from poselab_core.pipeline.export import export_bvh

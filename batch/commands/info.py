@@ -31,9 +31,11 @@ def info(
     *,
     as_json: AsJson = False,
     against: Annotated[
-        Path | None, typer.Option(help="Test poses, to measure how near a library comes to them")
+        Path | None, typer.Option(help="Also measure how near a library comes to these test poses")
     ] = None,
-    plot: Annotated[Path | None, typer.Option(help="Draw a library's coverage of pose space in this new PNG")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Also draw a library's coverage of pose space in this new PNG")
+    ] = None,
     settings: ImportSettings,
     overwrite: Overwrite = False,
 ) -> None:

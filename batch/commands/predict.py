@@ -25,7 +25,9 @@ def predict(
     track: Annotated[
         bool, typer.Option("--track", help="The frames are a sequence: follow the person, and smooth")
     ] = False,
-    fps: Annotated[float, typer.Option(min=0.001, max=10_000, help="Frames a second of a sequence")] = 30,
+    fps: Annotated[
+        float, typer.Option(min=0.001, max=10_000, metavar="<float>", help="Frames a second of a sequence")
+    ] = 30,
     settings: FrameSettings,
     overwrite: Overwrite = False,
     workers: Workers = None,

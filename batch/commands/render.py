@@ -1,14 +1,14 @@
 """`poselab render`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from poselab_batch.console import progress_bars
+from poselab_batch.commands.sharing import run_share
 from poselab_batch.options import Overwrite, Scheduler, Shard, Workers, settings_options
 from poselab_core.pipeline.recipe import RenderStage
-from poselab_core.pipeline.tasks import Share
 
 
 @settings_options
@@ -21,26 +21,10 @@ def render(
     shard: Shard = "1/1",
     scheduler: Scheduler = None,
 ) -> None:
-    """Render a pose library as labelled depth images.
-
-    Presets: default, benchmark, paper, full_circle, overhead.
-    """
+    """Render a pose library as labelled depth images."""
     from poselab_batch.blender import render_stage
-    from poselab_batch.cluster import connect
     from poselab_core.poses.library import load_library
 
-    library, share = load_library(poses), Share.parse(shard)
-    with connect(scheduler) as cluster, progress_bars() as progress:
-        complete = render_stage(
-            library,
-            output.absolute() if cluster else output,
-            settings,
-            cluster,
-            overwrite=overwrite,
-            share=share,
-            workers=workers,
-            progress=progress,
-        )
-    typer.echo(
-        f"{output}: {settings.images:,} images" if complete else f"{output}: share {shard} is done; others remain"
-    )
+    stage = partial(render_stage, load_library(poses), stage=settings)
+    if run_share(stage, output, overwrite, workers, shard, scheduler):
+        typer.echo(f"{output}: {settings.images:,} images")

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from poselab_batch.commands.poses import warn_of_skipped
-from poselab_batch.console import on_first_compile, progress_bars
+from poselab_batch.console import on_first_compile, progress_bars, say
 from poselab_batch.options import Overwrite, Scheduler, Workers
 from poselab_batch.tables import scores_text
 from poselab_core.pipeline.recipe import load_recipe
@@ -48,20 +48,23 @@ def run(
     loaded = load_recipe(recipe)
 
     from poselab_batch.blender import render_stage, scene_reader
-    from poselab_batch.cluster import connect
+    from poselab_batch.cluster import as_workers_see, connect
     from poselab_batch.report import page
     from poselab_core.pipeline.run import Run
 
     folder = output or Path(loaded.output)
-    loaded = loaded.model_copy(update={"output": str(folder.absolute() if scheduler else folder)})
+    loaded = loaded.model_copy(update={"output": str(as_workers_see(folder, scheduler))})
     report = folder / "report.html"
     page.check_replaceable(report, page.RUN_JOB, overwrite)
     ahead = bool(loaded.train) and worker_count(workers) > 1
     with connect(scheduler) as cluster, progress_bars() as progress, _compiling_ahead(ahead):
-        done = Run(loaded, overwrite, workers, cluster, progress, scene_reader(), render_stage).carry_out()
+        done = Run(loaded, render_stage, scene_reader(), overwrite, workers, cluster, progress).carry_out()
         page.write_page(report, loaded.title, page.RUN_JOB, page.run(done))
-    for library in (done.poses, done.test_poses):
-        warn_of_skipped(library.made_by.get("summary", {}) if library else {})
+    warn_of_skipped(done.poses.made_by.get("summary", {}))
+    if done.test_poses and loaded.evaluate and not loaded.evaluate.hold_out:
+        warn_of_skipped(done.test_poses.made_by.get("summary", {}))
+    if done.leaked:
+        say(page.leak_warning(done))
     if loaded.evaluate:
         typer.echo(scores_text(done.summary["scores"], ("by_type",)) + "\n")
     typer.echo(f"Report: {report}")

@@ -1,14 +1,16 @@
 """`poselab train`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from poselab_batch.console import progress_bars, say
+from poselab_batch.cluster import as_workers_see
+from poselab_batch.commands.sharing import run_share
+from poselab_batch.console import say
 from poselab_batch.options import Overwrite, Scheduler, Shard, Workers, settings_options
 from poselab_core.forest.settings import TrainSettings
-from poselab_core.pipeline.tasks import Share
 
 
 @settings_options
@@ -22,26 +24,12 @@ def train(
     scheduler: Scheduler = None,
 ) -> None:
     """Train a forest on rendered images."""
-    from poselab_batch.cluster import connect
     from poselab_core.pipeline.sources import open_images
     from poselab_core.pipeline.train import train_to_file
     from poselab_core.storage import read_header
 
-    share, place = Share.parse(shard), Path.absolute if scheduler else Path
-    sources = [open_images(place(path)) for path in datasets]
-    with connect(scheduler) as cluster, progress_bars() as progress:
-        complete = train_to_file(
-            sources,
-            place(output),
-            settings,
-            overwrite=overwrite,
-            share=share,
-            cluster=cluster,
-            workers=workers,
-            progress=progress,
-        )
-    if not complete:
-        typer.echo(f"{output}: share {shard} is done; others remain")
+    sources = [open_images(as_workers_see(path, scheduler)) for path in datasets]
+    if not run_share(partial(train_to_file, sources, settings=settings), output, overwrite, workers, shard, scheduler):
         return
     made_by = read_header(output)["made_by"]
     if (fewest := min(made_by["images_by_tree"])) < made_by["images"]:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from jinja2 import Environment
 
 from poselab_batch.report.coverage import coverage_figure
-from poselab_batch.report.figures import contact_sheet, embed, joint_bars
-from poselab_batch.tables import TYPE_NAMES, facts_text, score_rows
+from poselab_batch.report.figures import comparison_sheet, contact_sheet, embed, joint_bars
+from poselab_batch.tables import TYPE_NAMES, comparison_tables, facts_text, score_rows, scores_caption
 from poselab_core.datasets.batches import ImageSource
 from poselab_core.errors import FileError
 from poselab_core.estimation.estimator import Estimator
@@ -16,6 +16,11 @@ from poselab_core.storage import write_text
 
 RUN_JOB = "run"
 """A run's report only mirrors its folder, so any run may replace it."""
+
+_MEASURES_NOTE = (
+    "Within 10 cm is the share of joints found that near the truth. Precision and accuracy differ from it where a"
+    " method withholds joints. Part accuracy and surface 5 cm score the forest's pixels."
+)
 
 
 class Section(NamedTuple):
@@ -51,15 +56,33 @@ def _examples(heading: str, images: ImageSource, estimator: Estimator | None) ->
 
 
 def evaluation(scores: dict[str, Any], estimator: Estimator, images: ImageSource) -> list[Section]:
-    text = f"In percent, on {scores['images']:,} images, by the method '{scores['method']}'."
     sections = [
-        Section("Scores", text, score_rows(scores, "by_type")),
+        Section("Scores", f"{scores_caption(scores)}. {_MEASURES_NOTE}", score_rows(scores, "by_type")),
         _examples("Test images", images, estimator),
-        Section("Accuracy by joint", figure=embed(joint_bars(scores["by_joint"]))),
+        Section("Accuracy by joint", figure=embed(joint_bars({"": scores}))),
     ]
     if len(scores["by_source"]) > 1:
         sections.append(Section("Scores by source", table=score_rows(scores, "by_source")))
     return sections
+
+
+def comparison(by_model: dict[str, Any], estimators: dict[str, Estimator], images: ImageSource) -> list[Section]:
+    sections = [Section(title, table=rows) for title, rows in comparison_tables(by_model).items()]
+    caption = f"{scores_caption(next(iter(by_model.values())))}. Each change is in points, from the first model."
+    text = f"Drawn evenly from the images, with the true joints in green. From the top: {'; '.join(estimators)}."
+    return [
+        sections[0]._replace(text=f"{caption} {_MEASURES_NOTE}"),
+        Section("Skeletons", text, figure=embed(comparison_sheet(images, list(estimators.values())))),
+        Section("Accuracy by joint", figure=embed(joint_bars(by_model))),
+        *sections[1:],
+    ]
+
+
+def leak_warning(done: Run) -> str:
+    return (
+        f"Training used {done.leaked:,} of the test poses, so the scores are too good."
+        " In [evaluate], hold_out names clips to keep out of training."
+    )
 
 
 def _poses(done: Run) -> Section:
@@ -80,7 +103,7 @@ def _poses(done: Run) -> Section:
 
 
 def run(done: Run) -> list[Section]:
-    sections = []
+    sections = [Section("Warning", leak_warning(done))] if done.leaked else []
     if done.estimator and done.test_images:
         sections += evaluation(done.summary["scores"], done.estimator, done.test_images)
     sections.append(_poses(done))
@@ -92,5 +115,5 @@ def run(done: Run) -> list[Section]:
         sections.append(_examples(f"Training images ({len(done.dataset):,})", done.dataset, None))
     times = [["stage", "seconds"], *([stage, f"{seconds:.1f}"] for stage, seconds in done.summary["seconds"].items())]
     sections.append(Section("Time", "When each stage last had work to do; a first run includes compiling.", times))
-    settings = done.recipe.model_dump(mode="json", include={"resample", "render", "train"}, exclude_none=True)
+    settings = done.recipe.model_dump(mode="json", exclude={"title", "output"}, exclude_none=True)
     return [*sections, Section("Settings", listing=facts_text(settings))]

@@ -1,5 +1,6 @@
 """Reading a rendered dataset."""
 
+import operator
 from bisect import bisect_right
 from itertools import accumulate
 from pathlib import Path
@@ -30,6 +31,7 @@ class Dataset:
                 raise FileError(self.path / shard.file, "was altered after it was rendered")
         self.intrinsics = parse_intrinsics(self.manifest.camera)
         self.parts: PartScheme | None = self.manifest.parts
+        self.part_names = self.manifest.part_names
         self.source_files = self.manifest.source_files
         self.batch_sizes = [shard.images for shard in self.manifest.shards]
         self.identity = fingerprint([shard.checksum for shard in self.manifest.shards], self.manifest.camera)
@@ -47,7 +49,9 @@ class Dataset:
 
     def __getitem__(self, index: int) -> dict[str, np.ndarray]:
         """`depth_mm` (int32), `labels` (uint8) and `surface` (int16) as (H, W) images, and the fields of `Facts`."""
-        index = range(len(self))[index]
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"{self.path} has {len(self):,} images, so there is no image {index}")
+        index = int(index) % len(self)
         shard = bisect_right(self._starts, index) - 1
         path, row = self.path / self.manifest.shards[shard].file, index - self._starts[shard]
         # The first visit verifies the whole shard; later ones read one image, which keeps shuffled access quick.
@@ -57,16 +61,13 @@ class Dataset:
         offset, bounds, facts = self._visited[shard]
         frame = np.fromfile(path, np.uint8, count=bounds[row + 1] - bounds[row], offset=offset + bounds[row])
         image = unpack(picture_at(self._pictures(path, [frame]), 0), self.intrinsics)
-        # PyTorch has little use for unsigned 16-bit tensors.
-        images: dict[str, np.ndarray] = {
+        return {
+            # PyTorch has little use for unsigned 16-bit tensors.
             "depth_mm": image.depth_mm.astype(np.int32),
             "surface": image.surface.astype(np.int16),
+            "labels": image.labels,
+            **{name: np.array(column[row]) for name, column in facts._asdict().items()},
         }
-        return (
-            images
-            | {"labels": image.labels}
-            | {name: np.array(column[row]) for name, column in facts._asdict().items()}
-        )
 
     def _pictures(self, path: Path, frames: list[np.ndarray]) -> Pictures:
         pictures, scheme = decompress(path, frames, self.intrinsics), self.manifest.parts

@@ -1,6 +1,7 @@
 """What people record: a folder of depth files, one file, or a stack, with the camera that took them."""
 
 import json
+import operator
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -141,7 +142,7 @@ class Recording:
         return len(self.frames)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        return self._depth(self.frames[index])
+        return self._depth(self.frames[operator.index(index)])
 
     def _depth(self, frame: Frame) -> np.ndarray:
         values = self._values(frame.path, frame.page, depth=True)

@@ -60,6 +60,8 @@ def describe(
     """`settings` apply to a motion file; `against` names test poses to compare a library with."""
     if not path.exists():
         raise FileError(path, "no such file or folder")
+    if against and (path.suffix.lower() != ".npz" or read_header(path).get("kind") != libraries.KIND):
+        raise FileError(path, "is not a pose library, so it cannot be measured against test poses")
     if path.is_dir():
         return _images(path)
     if path.suffix.lower() in (*MOTION_SUFFIXES, ".asf"):

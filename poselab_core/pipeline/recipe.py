@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from poselab_core.errors import FileError, PoseLabError
 from poselab_core.estimation.settings import DEFAULT_METHOD, Method
@@ -32,11 +32,6 @@ class PoseSource(ImportSettings):
     library: str | None = Field(None, description="A saved pose library")
     starter: Literal["all", "train", "test"] | None = Field(None, description="The starter poses, or a part of them")
 
-    @field_validator("mocap", mode="before")
-    @classmethod
-    def _allow_one_path(cls, paths: Any) -> Any:
-        return [paths] if isinstance(paths, str) else paths
-
     def _choices(self) -> tuple[str, ...]:
         return ("mocap", "library", "starter")
 
@@ -55,11 +50,12 @@ class RenderStage(RenderSettings):
 class EvaluateStage(PoseSource):
     """Poses are rendered by the benchmark preset; `images` are taken as they are."""
 
+    hold_out: tuple[str, ...] = Field((), description="Clips or folders of [poses] to score on, and not to train on")
     images: str | None = Field(None, description="A dataset, or a frames folder with joints.csv")
     method: Method = Field(DEFAULT_METHOD, description="How joints are estimated")
 
     def _choices(self) -> tuple[str, ...]:
-        return (*super()._choices(), "images")
+        return (*super()._choices(), "hold_out", "images")
 
 
 class Recipe(Settings):
@@ -79,12 +75,12 @@ class Recipe(Settings):
         return self
 
 
-_PATH_KEYS = ("mocap", "library", "bone_map", "like", "scene", "images")
+PATH_KEYS = ("mocap", "library", "bone_map", "like", "scene", "images")
 
 
 def _anchored(section: Settings, folder: Path) -> Settings:
     changes: dict[str, Any] = {}
-    for key in _PATH_KEYS:
+    for key in PATH_KEYS:
         value = getattr(section, key, None)
         if isinstance(value, str):
             changes[key] = str(folder / Path(value).expanduser())

@@ -17,8 +17,9 @@ from poselab_core.forest.model import load_model
 from poselab_core.imaging.settings import RenderSettings
 from poselab_core.mocap.files import SceneReader
 from poselab_core.mocap.settings import ImportSettings
+from poselab_core.pipeline.holdout import count_leaked, hold_out
 from poselab_core.pipeline.libraries import import_to_file, resample_to_file
-from poselab_core.pipeline.recipe import EvaluateStage, PoseSource, Recipe, RenderStage, only
+from poselab_core.pipeline.recipe import EvaluateStage, PoseSource, Recipe, only
 from poselab_core.pipeline.render import render_dataset
 from poselab_core.pipeline.sources import open_images
 from poselab_core.pipeline.tasks import Cluster
@@ -33,28 +34,24 @@ VERSION = 1
 SUMMARY_FILE = "summary.json"
 
 
-def _render_natively(library: PoseLibrary, folder: Path, stage: RenderStage, **options: Any) -> bool:
-    if stage.engine != "native" or stage.scene:
-        raise FileError(folder, "needs Blender for its engine or scene; run the recipe with `poselab run`")
-    return render_dataset(library, folder, only(RenderSettings, stage), **options)
-
-
 @dataclass
 class Run:
     """A recipe's results, as far as it has stages for them."""
 
     recipe: Recipe
+    render: Callable[..., bool]
+    read_scene: SceneReader | None
+    """`render` and `read_scene` come from the caller, because they may need Blender."""
     overwrite: bool = False
     workers: int | None = None
     cluster: Cluster | None = None
     progress: Progress = silent
-    read_scene: SceneReader | None = None
-    render: Callable[..., bool] = _render_natively
-    """The hooks `read_scene` and `render` are how a caller that has Blender lends it."""
 
     poses: PoseLibrary = field(init=False)
     resampled: PoseLibrary | None = field(init=False, default=None)
     test_poses: PoseLibrary | None = field(init=False, default=None)
+    leaked: int = field(init=False, default=0)
+    """Test poses that training starts from too."""
     dataset: Dataset | None = field(init=False, default=None)
     estimator: Estimator | None = field(init=False, default=None)
     test_images: ImageSource | None = field(init=False, default=None)
@@ -68,10 +65,11 @@ class Run:
     def carry_out(self) -> "Run":
         recipe = self.recipe
         self.summary = self._read_summary()
-        self.poses = library = self._poses(recipe.poses, "import", "poses.npz")
+        self.poses = self._poses(recipe.poses, "import", "poses.npz")
         if recipe.evaluate:
             # Before the long stages, so that a wrong path shows at once.
             self._open_test(recipe.evaluate)
+        library = self.poses
         if recipe.resample:
             with self._stage("resample") as options:
                 self.resampled = library = resample_to_file(
@@ -100,8 +98,11 @@ class Run:
     def _open_test(self, stage: EvaluateStage) -> None:
         if stage.images:
             open_images(stage.images)
+        elif stage.hold_out:
+            self.poses, self.test_poses = hold_out(self.poses, stage.hold_out)
         else:
             self.test_poses = self._poses(stage, "import test poses", "test-poses.npz")
+            self.leaked = count_leaked(self.test_poses, self.poses, self.recipe.resample)
 
     def _evaluate(self, stage: EvaluateStage) -> None:
         model = load_model(self.folder / "model.npz")

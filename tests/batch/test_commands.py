@@ -1,4 +1,5 @@
 import json
+import re
 import resource
 import shutil
 import signal
@@ -6,15 +7,17 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 import typer
 from typer.testing import CliRunner
 
-from poselab_batch.cli import build_app, main
+from poselab_batch.cli import COMMANDS, build_app, main
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.poses.library import load_library, save_library
+from poselab_core.presets import preset_table
 
 
 def output_of(*arguments):
@@ -23,11 +26,36 @@ def output_of(*arguments):
     return result.stdout
 
 
-def test_help_needs_no_numerical_library_and_explains_every_option():
+def test_help_needs_no_numerical_library():
     code = "import sys; from poselab_batch.cli import build_app; build_app(); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-    for name, command in typer.main.get_command(build_app()).commands.items():
-        assert all(parameter.help for parameter in command.params), name
+
+
+UNITS = {"m": "in metres", "cm": "in centimetres", "deg": "in degrees", "gb": "in gigabytes", "fps": "second"}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_option_shows_its_help_unit_and_default(name):
+    shown = " ".join(output_of(name, "--help").partition("Options:")[2].split()) + " "
+    parameters = typer.main.get_command(build_app()).commands[name].params
+    assert all(parameter.help for parameter in parameters)
+    options = [each for each in parameters if each.opts[0].startswith("-")]
+    starts = [re.search(rf"(?<!\S){each.opts[0]} ", shown).start() for each in options]
+    for option, start, end in zip(options, starts, [*starts[1:], shown.index("-h, --help")], strict=True):
+        text = shown[start:end]
+        # A plain switch is off, and an extra output is not written, unless given.
+        if not (option.is_flag and not option.secondary_opts) and not option.help.startswith("Also "):
+            assert re.search(r"\[required\]|\[default: |Unset: ", text), text
+        if unit := UNITS.get(option.name.rpartition("_")[2]):
+            assert unit in text, text
+        elif "<float>" in text:
+            assert re.search(r"(?i)\b(share|in pixels|in cells|metres)\b", text), text
+
+
+def test_help_lists_every_preset_and_has_no_cut_summary():
+    assert all(name in output_of("render", "--help") for name in preset_table("render.toml"))
+    assert "..." not in output_of("--help").partition("Commands:")[2]
+    assert output_of("--version") == f"PoseLab {version('poselab-depth')}\n"
 
 
 @pytest.mark.parametrize(
@@ -44,6 +72,8 @@ def test_help_needs_no_numerical_library_and_explains_every_option():
         ("train {0}/poses.npz -o out", "poses.npz: is a pose library"),
         ("train {0}/dataset -o cut.npz", "cut.npz: exists already"),
         ("evaluate {0}/poses.npz {0}/dataset", "is a pose library, not a model"),
+        ("evaluate {0}/model.npz {0}/model.npz {0}/dataset", "model.npz: is named twice"),
+        ("info {0}/model.npz --against {0}/poses.npz", "model.npz: is not a pose library"),
         ("run missing.toml", "missing.toml: no such file"),
     ],
 )
@@ -71,6 +101,7 @@ def test_a_recipe_ends_in_a_report_and_a_second_run_does_nothing(workshop, tmp_p
     first = output_of("run", tmp_path / "tiny.toml")
     page = (tmp_path / "tiny-run/report.html").read_text()
     assert "&lt;b&gt;Mine" in page and "&lt;script&gt;a" in page and "<script>" not in page
+    assert "Training used 300 of the test poses" in page
     assert page.count('src="data:image/png') == page.count("src=") == 4
 
     written = {path: path.stat().st_mtime_ns for path in (tmp_path / "tiny-run").rglob("*.[nj]*")}
@@ -80,6 +111,22 @@ def test_a_recipe_ends_in_a_report_and_a_second_run_does_nothing(workshop, tmp_p
     results = tmp_path / "tiny-run"
     scored = output_of("evaluate", results / "model.npz", results / "benchmark", "--method", "offsets", "--json")
     assert json.loads(scored) == json.loads((tmp_path / "tiny-run/summary.json").read_text())["scores"]
+
+
+def test_several_models_are_scored_side_by_side_on_the_same_images(workshop, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    output_of("render", workshop / "poses.npz", "-o", "few", "--images", 30, "--bodies", "paper", "--seed", 1)
+    models = ["_<i>$\\weak$.npz", str(workshop / "model.npz")]
+    output_of("train", "few", "-o", models[0], "--preset", "quick", "--pixels", 5)
+    options = ["few", "--method", "offsets"]
+    alone = {model: json.loads(output_of("evaluate", model, *options, "--json")) for model in models}
+    assert json.loads(output_of("evaluate", *models, *options, "--json")) == alone
+
+    text = output_of("evaluate", *models, *options, "--report", "both.html")
+    weak, strong = (100 * scores["by_type"]["3"]["within_10cm"] for scores in alone.values())
+    assert re.search(rf"Type III \(floor\) +{weak:.1f} +{strong:.1f} +\+{strong - weak:.1f}\n", text)
+    page = (tmp_path / "both.html").read_text()
+    assert f"<td>+{strong - weak:.1f}</td>" in page and "&lt;i&gt;" in page and "<i>" not in page
 
 
 def test_info_describes_each_kind_of_file(workshop):

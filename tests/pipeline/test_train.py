@@ -5,6 +5,7 @@ import pytest
 
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.errors import FileError
+from poselab_core.forest.checkpoints import Checkpoints
 from poselab_core.forest.model import load_model
 from poselab_core.forest.settings import TrainSettings
 from poselab_core.pipeline.tasks import Share
@@ -33,6 +34,21 @@ def test_an_interrupted_run_resumes_to_the_same_model(workshop, tmp_path):
     assert min(seen) == 0.5
     np.testing.assert_equal(arrays_of(path), arrays_of(workshop / "model.npz"))
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_each_kept_tree_is_read_once_and_a_damaged_one_is_grown_again(workshop, tmp_path, monkeypatch):
+    sources, path, reads, load = [Dataset(workshop / "dataset")], tmp_path / "model.npz", [], Checkpoints.load
+    monkeypatch.setattr(Checkpoints, "load", lambda kept, number: reads.append(number) or load(kept, number))
+    assert not train_to_file(sources, path, SETTINGS, share=Share(1, 2))
+    (tree,) = tmp_path.glob("model.npz.trees/*")
+    tree.write_bytes(tree.read_bytes()[:5000])
+    assert train_to_file(sources, path, SETTINGS)
+    assert reads == [0, 1]
+    np.testing.assert_equal(arrays_of(path), arrays_of(workshop / "model.npz"))
+
+
+def test_replacing_the_preset_replaces_its_values_and_keeps_ones_own():
+    assert TrainSettings(preset="quick", seed=4).replace(preset="best") == TrainSettings(preset="best", seed=4)
 
 
 def test_shares_make_the_same_model_and_never_use_another_jobs_trees(workshop, tmp_path):
