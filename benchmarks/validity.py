@@ -25,7 +25,7 @@ from poselab_core.poses.limits import joint_limits
 from poselab_core.poses.repair import repair_pose
 from poselab_core.poses.validity import Verdict, check_poses
 from poselab_core.skeleton.algebra import Vector, cross, dot, length, scale, subtract, vector_at
-from poselab_core.skeleton.joints import BONE_TIPS, Joint
+from poselab_core.skeleton.joints import BONE_TIPS, LIMB_ROOTS, Joint
 from poselab_core.skeleton.rotations import about, apply, unit
 
 DEEP_M = 0.02
@@ -34,7 +34,6 @@ SHEET_POSES = 24
 # The trunk, the head, then upper arm, forearm, hand, thigh, shin and foot on the left and on the right.
 PART_OF_BONE = np.array([0, 0, 0, 0, 1, 1, 0, 2, 3, 4, 5, 6, 7, 0, 8, 9, 10, 11, 12, 13])
 PARENT_PART = np.array([0, 0, 0, 2, 3, 0, 5, 6, 0, 8, 9, 0, 11, 12])
-LIMB_ROOTS = (Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER, Joint.LEFT_HIP, Joint.RIGHT_HIP)
 HINGE_AXES = {
     Joint.LEFT_KNEE: (1, 0, 0),
     Joint.RIGHT_KNEE: (1, 0, 0),

@@ -4,14 +4,16 @@ import heapq
 
 import numpy as np
 
+from poselab_core.body.mesh import face_normals
+from poselab_core.skeleton.rotations import unit
+
 SHORTEST_EDGE_M = 0.024
 """Longer edges stay: vertices double as surface points, which should lie evenly."""
 LONGEST_EDGE_M = 0.045
 
 
 def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    normals = np.cross(vertices[faces[:, 1]] - vertices[faces[:, 0]], vertices[faces[:, 2]] - vertices[faces[:, 0]])
-    return normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-15)
+    return unit(face_normals(vertices, faces))
 
 
 def decimate(vertices: np.ndarray, triangles: np.ndarray, tolerance_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,8 @@ listed pairs of segments are compared.
 """
 
 import math
-from functools import cache
+from bisect import bisect_left
+from functools import cache, lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -14,14 +15,11 @@ import numpy as np
 from poselab_core.body.shapes import reference_body
 from poselab_core.body.skinning import Body
 from poselab_core.body.spheres import fit_spheres
-from poselab_core.jit import kernel
-from poselab_core.skeleton.algebra import quaternion_at, rotate
-from poselab_core.skeleton.joints import BONE_TIPS, JOINT_COUNT, JOINT_NAMES, PARENTS, POINT_COUNT
+from poselab_core.jit import inlined, kernel
+from poselab_core.skeleton.algebra import Vector, quaternion_at, rotated_axes
+from poselab_core.skeleton.joints import BONE_TIPS, JOINT_COUNT, JOINT_KINDS, PARENTS, POINT_COUNT
 from poselab_core.skeleton.kinematics import pose_skeleton
 from poselab_core.skeleton.rotations import apply, invert
-
-JOINT_KINDS = tuple(name.removeprefix("left_").removeprefix("right_") for name in JOINT_NAMES)
-"""Joint names without their side."""
 
 _CUTS = {"shoulder": (0.5,), "elbow": (0.5,), "hip": (0.4, 0.7), "knee": (0.35, 0.7), "ankle": (0.5,)}
 """The fractions of a bone's length at which one segment gives way to the next."""
@@ -82,8 +80,12 @@ class Contacts(NamedTuple):
 _MOST_CONTACTS = JOINT_COUNT * (JOINT_COUNT - 1) // 2
 
 
-def _may_collide(first: tuple[int, int], second: tuple[int, int]) -> bool:
-    """For two segments given as (bone, place along the bone), the lower bone first."""
+Segment = tuple[int, int]
+"""A bone, and a place along it counted from the bone's joint."""
+
+
+def _may_collide(first: Segment, second: Segment) -> bool:
+    """`first` has the lower bone."""
     if first[0] in (second[0], PARENTS[second[0]]) or {JOINT_KINDS[first[0]], JOINT_KINDS[second[0]]} <= _TRUNK:
         return False
     return not any(
@@ -92,52 +94,68 @@ def _may_collide(first: tuple[int, int], second: tuple[int, int]) -> bool:
     )
 
 
-def _slack_m(first: tuple[int, int], second: tuple[int, int]) -> float:
+def _slack_m(first: Segment, second: Segment) -> float:
     kinds = {JOINT_KINDS[first[0]], JOINT_KINDS[second[0]]}
     pressed = kinds == {"hip"} or (kinds & _CREASES.keys() and kinds & _TRUNK)
     return _PRESSED_SLACK_M if pressed else 0.0
+
+
+@lru_cache(maxsize=16)  # nearly all bodies have the same segments
+def _colliding_pairs(segments: tuple[Segment, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """`CollisionShapes.pairs`, and the slack that each has on any body."""
+    every_pair = combinations(range(len(segments)), 2)
+    pairs = [(first, second) for first, second in every_pair if _may_collide(segments[first], segments[second])]
+    pairs.sort(key=lambda pair: (segments[pair[0]][0], segments[pair[1]][0]))
+    slack_m = [_slack_m(segments[first], segments[second]) for first, second in pairs]
+    return np.array(pairs, np.int32).reshape(-1, 2), np.array(slack_m, np.float32)
+
+
+def _cut_into_segments(body: Body, local: np.ndarray, bones: np.ndarray) -> np.ndarray:
+    """(M, 2) the `Segment` of each sphere, from its centre (M, 3) relative to its bone."""
+    axes = body.offsets[BONE_TIPS[bones]]
+    along = np.sum(local * axes, axis=1) / np.maximum(np.sum(axes * axes, axis=1), 1e-12)
+    places = [bisect_left(_CUTS.get(JOINT_KINDS[bone], ()), at) for bone, at in zip(bones, along.tolist(), strict=True)]
+    return np.column_stack([bones, places])
+
+
+def _bounding_spheres(centers: np.ndarray, radii: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """(S, 4) a sphere around each run of spheres."""
+    firsts = starts[:-1]
+    low, high = (
+        np.minimum.reduceat(centers - radii[:, None], firsts),
+        np.maximum.reduceat(centers + radii[:, None], firsts),
+    )
+    middles = 0.5 * (low + high)
+    reaches = np.linalg.norm(centers - np.repeat(middles, np.diff(starts), axis=0), axis=1) + radii
+    return np.column_stack([middles, np.maximum.reduceat(reaches, firsts)])
+
+
+def _deepest_overlaps(centers: np.ndarray, radii: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """(S, S) between each two runs of spheres."""
+    overlaps = radii[:, None] + radii - np.sqrt(sum((axis[:, None] - axis) ** 2 for axis in centers.T.copy()))
+    return np.maximum.reduceat(np.maximum.reduceat(overlaps, starts[:-1]), starts[:-1], axis=1)
 
 
 def collision_shapes(body: Body) -> CollisionShapes:
     """Fit shapes to any body, in a few milliseconds."""
     centers, radii, bones = fit_spheres(body)
     local = apply(invert(body.bind_world[bones]), centers - body.bind_points[bones])
-    axes = body.offsets[BONE_TIPS[bones]]
-    along = np.sum(local * axes, axis=1) / np.maximum(np.sum(axes * axes, axis=1), 1e-12)
-    keys = [
-        (int(bone), sum(int(at > cut) for cut in _CUTS.get(JOINT_KINDS[bone], ())))
-        for bone, at in zip(bones, along, strict=True)
-    ]
-    order = sorted(range(len(keys)), key=keys.__getitem__)
+    segment_of = _cut_into_segments(body, local, bones)
+    order = np.lexsort(segment_of.T[::-1])
     centers, radii, local = centers[order], radii[order], local[order]
-    segments = sorted(set(keys))
-    sizes = [keys.count(segment) for segment in segments]
-    starts = np.cumsum([0, *sizes])
-    firsts = starts[:-1]
-
-    middles = 0.5 * (
-        np.minimum.reduceat(local - radii[:, None], firsts) + np.maximum.reduceat(local + radii[:, None], firsts)
-    )
-    reaches = np.maximum.reduceat(np.linalg.norm(local - np.repeat(middles, sizes, axis=0), axis=1) + radii, firsts)
-
-    overlaps = radii[:, None] + radii - np.linalg.norm(centers[:, None] - centers, axis=2)
-    built_in = np.maximum.reduceat(np.maximum.reduceat(overlaps, firsts), firsts, axis=1)
-    pairs = [
-        (first, second)
-        for first, second in combinations(range(len(segments)), 2)
-        if _may_collide(segments[first], segments[second])
-    ]
-    pairs.sort(key=lambda pair: (segments[pair[0]][0], segments[pair[1]][0]))
+    segments, firsts = np.unique(segment_of[order], axis=0, return_index=True)
+    starts = np.append(firsts, len(radii))
+    pairs, slack_m = _colliding_pairs(tuple(map(tuple, segments.tolist())))
     # Parts that overlap in the bind pose were modelled so.
-    slack_m = [max(built_in[first, second], _slack_m(segments[first], segments[second])) for first, second in pairs]
+    built_in_m = _deepest_overlaps(centers, radii, starts)[pairs[:, 0], pairs[:, 1]]
     return CollisionShapes(
         offsets=body.offsets,
         spheres=np.column_stack([local, radii]).astype(np.float32),
         starts=starts.astype(np.int32),
-        bones=np.array([bone for bone, _ in segments], np.int32),
-        bounds=np.column_stack([middles, reaches]).astype(np.float32),
-        pairs=np.array(pairs, np.int32).reshape(-1, 2),
-        slack_m=np.array(slack_m, np.float32),
+        bones=segments[:, 0].astype(np.int32),
+        bounds=_bounding_spheres(local, radii, starts).astype(np.float32),
+        pairs=pairs,
+        slack_m=np.maximum(built_in_m, slack_m).astype(np.float32),
     )
 
 
@@ -161,6 +179,17 @@ def empty_contacts() -> Contacts:
     return Contacts(bones, spheres, np.empty(_MOST_CONTACTS, np.float32))
 
 
+@inlined
+def _carry(
+    rest: np.ndarray, row: int, points: np.ndarray, bone: int, axes: tuple[Vector, ...], posed: np.ndarray
+) -> None:
+    """Put one sphere where its bone has gone."""
+    x, y, z = rest[row, 0], rest[row, 1], rest[row, 2]
+    for axis in range(3):
+        posed[row, axis] = points[bone, axis] + x * axes[0][axis] + y * axes[1][axis] + z * axes[2][axis]
+    posed[row, 3] = rest[row, 3]
+
+
 @kernel
 def pose_shapes(shapes: CollisionShapes, rotations: np.ndarray, posed: PosedShapes) -> None:
     """Fill `posed` for one float32 pose (20, 4)."""
@@ -169,25 +198,10 @@ def pose_shapes(shapes: CollisionShapes, rotations: np.ndarray, posed: PosedShap
     pose_skeleton(rotations, offsets, world, points)
     for segment in range(len(bones)):
         bone = bones[segment]
-        turn = quaternion_at(world, bone)
-        x_axis, y_axis, z_axis = (
-            rotate(turn, (1.0, 0.0, 0.0)),
-            rotate(turn, (0.0, 1.0, 0.0)),
-            rotate(turn, (0.0, 0.0, 1.0)),
-        )
-        x, y, z, bounds[segment, 3] = (
-            rest_bounds[segment, 0],
-            rest_bounds[segment, 1],
-            rest_bounds[segment, 2],
-            rest_bounds[segment, 3],
-        )
-        for axis in range(3):
-            bounds[segment, axis] = points[bone, axis] + x * x_axis[axis] + y * y_axis[axis] + z * z_axis[axis]
+        axes = rotated_axes(quaternion_at(world, bone))
+        _carry(rest_bounds, segment, points, bone, axes, bounds)
         for sphere in range(np.uint32(starts[segment]), np.uint32(starts[segment + 1])):
-            x, y, z = rest_spheres[sphere, 0], rest_spheres[sphere, 1], rest_spheres[sphere, 2]
-            for axis in range(3):
-                spheres[sphere, axis] = points[bone, axis] + x * x_axis[axis] + y * y_axis[axis] + z * z_axis[axis]
-            spheres[sphere, 3] = rest_spheres[sphere, 3]
+            _carry(rest_spheres, sphere, points, bone, axes, spheres)
 
 
 Sphere = tuple[np.float32, np.float32, np.float32, np.float32]

@@ -9,10 +9,12 @@ from poselab_core.body.settings import PartScheme
 from poselab_core.body.shapes import reference_body
 from poselab_core.body.skinning import dense_weights
 from poselab_core.presets import preset_table
-from poselab_core.skeleton.joints import BONE_TIPS, JOINT_NAMES, POINT_COUNT, POINT_NAMES, Joint
+from poselab_core.skeleton.joints import BONE_TIPS, JOINT_KINDS, JOINT_NAMES, POINT_COUNT, POINT_NAMES, Joint
 
 _COLLAR_BOOST = 2.5
 """Collars share their skin with the chest and arm, and would otherwise own almost none."""
+_WAIST = 0.42
+"""How far from pelvis to neck Shotton's lower torso gives way to the upper."""
 
 _YANG_PARTS = {
     "lower_back": "abdomen",
@@ -37,8 +39,8 @@ _SHOTTON_LIMBS = {
 }
 
 
-def _with_sides(pattern: str, sides: tuple[str, ...] = ("left", "right")) -> list[str]:
-    return list(dict.fromkeys(pattern.replace("*", side) for side in sides))
+def _with_sides(pattern: str) -> list[str]:
+    return list(dict.fromkeys(pattern.replace("*", side) for side in ("left", "right")))
 
 
 @cache
@@ -80,7 +82,7 @@ def _shotton_parts(joint: Joint, vertices: np.ndarray, points: np.ndarray) -> np
     if joint == Joint.HEAD:
         region, middle = "head", points[Joint.HEAD_CENTER]
     else:
-        region, middle = "torso", 0.58 * points[Joint.PELVIS] + 0.42 * points[Joint.NECK]
+        region, middle = "torso", (1 - _WAIST) * points[Joint.PELVIS] + _WAIST * points[Joint.NECK]
     quarters = np.array([[f"{side}_{level}_{region}" for level in ("lower", "upper")] for side in ("right", "left")])
     return quarters[(vertices[:, 0] > middle[0]).astype(int), (vertices[:, 2] > middle[2]).astype(int)]
 
@@ -95,7 +97,7 @@ def label_vertices(scheme: PartScheme, vertices: np.ndarray, weights: np.ndarray
     for joint, name in enumerate(JOINT_NAMES):
         owned = owners == joint
         if scheme == "yang20":
-            bone = name.removeprefix("left_").removeprefix("right_")
+            bone = JOINT_KINDS[joint]
             labels[owned] = label_of[name.replace(bone, _YANG_PARTS.get(bone, bone))]
         else:
             labels[owned] = [label_of[part] for part in _shotton_parts(Joint(joint), vertices[owned], points)]

@@ -4,13 +4,15 @@ from functools import cache, lru_cache
 
 import numpy as np
 
+from poselab_core.body.mesh import mesh_volume
 from poselab_core.body.settings import BodyShape
 from poselab_core.body.skinning import Body
 from poselab_core.errors import PoseLabError
 from poselab_core.presets import preset_path, preset_table
 from poselab_core.settings import suggestion
-from poselab_core.skeleton.joints import BONE_TIPS, PARENTS, POINT_COUNT, Joint
-from poselab_core.skeleton.rotations import apply, compose, invert, shortest_arc
+from poselab_core.skeleton.joints import BONE_TIPS, LIMB_DIRECTIONS, LIMB_ROOTS, POINT_COUNT, Joint
+from poselab_core.skeleton.kinematics import rest_offsets
+from poselab_core.skeleton.rotations import apply, compose, shortest_arc
 
 SHAPE_STEP_M = 1e-4
 """The unit of the baked 16-bit coordinates."""
@@ -22,11 +24,12 @@ _PROPORTIONS = ("muscle", "belly", "hips", "shoulders", "legs", "arms")
 _THINNEST, _HEAVIEST = 2.2, 3.5
 """How far the weight targets stretch before the mesh stops looking like a person."""
 
-_LIMB_DIRECTIONS = {
-    Joint[f"{side}_{name}"]: (sign, 0, 0) if name in ("SHOULDER", "ELBOW", "WRIST") else (0, 0, -1)
-    for side, sign in (("LEFT", 1), ("RIGHT", -1))
-    for name in ("SHOULDER", "ELBOW", "WRIST", "HIP", "KNEE")
+_LIMB_BONES = {
+    root + link: direction
+    for root, direction, links in zip(LIMB_ROOTS, LIMB_DIRECTIONS, (3, 3, 2, 2), strict=True)
+    for link in range(links)
 }
+"""The bones that lie along their limb in the T-pose: all but the feet."""
 
 
 @cache
@@ -34,12 +37,6 @@ def _template() -> dict[str, np.ndarray]:
     """The baked arrays. A shape's rows are the 25 points, then the vertices."""
     with np.load(preset_path("bodies/template.npz")) as archive:
         return dict(archive) | {"triangles": archive["triangles"].astype(np.uint32)}
-
-
-def mesh_volume(vertices: np.ndarray, triangles: np.ndarray) -> float:
-    """Cubic metres inside a closed mesh."""
-    first, second, third = vertices[triangles.T]
-    return float(np.sum(first * np.cross(second, third)) / 6)
 
 
 def _shaped_rows(shape: BodyShape) -> np.ndarray:
@@ -85,19 +82,17 @@ def build_body(shape: BodyShape) -> Body:
     points = rows[:POINT_COUNT]
 
     # Limbs point exactly along the T-pose's axes on every body, so one pose gives all bodies the same limb directions.
-    limbs = np.array(list(_LIMB_DIRECTIONS))
+    limbs = np.array(list(_LIMB_BONES))
     world = template["bind_world"].copy()
-    modelled = apply(world[limbs], np.array(list(_LIMB_DIRECTIONS.values()), float))
+    modelled = apply(world[limbs], np.array(list(_LIMB_BONES.values())))
     world[limbs] = compose(shortest_arc(modelled, points[BONE_TIPS[limbs]] - points[limbs]), world[limbs])
-    offsets = np.zeros_like(points)
-    offsets[1:] = apply(invert(world[PARENTS[1:]]), points[1:] - points[PARENTS[1:]])
 
     return Body(
         vertices=rows[POINT_COUNT:].astype(np.float32),
         triangles=template["triangles"],
         skin_joints=template["skin_joints"],
         skin_weights=template["skin_weights"],
-        offsets=offsets.astype(np.float32),
+        offsets=rest_offsets(points, world).astype(np.float32),
         bind_points=points.astype(np.float32),
         bind_world=world.astype(np.float32),
     )

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poselab_core.jit import kernel
-from poselab_core.skeleton.algebra import inverse, multiply, quaternion_at, rotate, subtract, vector_at
+from poselab_core.body.mesh import vertex_normals  # noqa: F401
+from poselab_core.jit import inlined, kernel
+from poselab_core.skeleton.algebra import inverse, multiply, quaternion_at, rotate, rotated_axes, subtract, vector_at
 from poselab_core.skeleton.joints import JOINT_COUNT, POINT_COUNT
 from poselab_core.skeleton.kinematics import pose_skeleton
 
@@ -67,29 +68,27 @@ def skinning_matrices(body: Body, world: np.ndarray, points: np.ndarray) -> np.n
     for joint in range(JOINT_COUNT):
         turn = multiply(quaternion_at(world, joint), inverse(quaternion_at(body.bind_world, joint)))
         shift = subtract(vector_at(points, joint), rotate(turn, vector_at(body.bind_points, joint)))
-        columns = (rotate(turn, (1.0, 0.0, 0.0)), rotate(turn, (0.0, 1.0, 0.0)), rotate(turn, (0.0, 0.0, 1.0)), shift)
+        columns = (*rotated_axes(turn), shift)
         for column in range(4):
             for row in range(3):
                 matrices[joint, row, column] = columns[column][row]
     return matrices
 
 
-@kernel
-def skin(body: Body, matrices: np.ndarray, posed: np.ndarray) -> None:
-    """Fill `posed` (V, 3) with the body's vertices under `skinning_matrices`."""
-    vertices, joints, weights = body.vertices, body.skin_joints, body.skin_weights
-    for vertex in range(len(vertices)):
-        x, y, z = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
-        sum_x = sum_y = sum_z = np.float32(0)
-        for slot in range(INFLUENCES):
-            weight = weights[vertex, slot]
-            if weight == 0:
-                break
-            bone = matrices[joints[vertex, slot]]
-            sum_x += weight * (bone[0, 0] * x + bone[0, 1] * y + bone[0, 2] * z + bone[0, 3])
-            sum_y += weight * (bone[1, 0] * x + bone[1, 1] * y + bone[1, 2] * z + bone[1, 3])
-            sum_z += weight * (bone[2, 0] * x + bone[2, 1] * y + bone[2, 2] * z + bone[2, 3])
-        posed[vertex, 0], posed[vertex, 1], posed[vertex, 2] = sum_x, sum_y, sum_z
+@inlined
+def skin_vertex(body: Body, matrices: np.ndarray, vertex: int) -> tuple[np.float32, np.float32, np.float32]:
+    """Where one vertex is under `skinning_matrices`."""
+    x, y, z = body.vertices[vertex, 0], body.vertices[vertex, 1], body.vertices[vertex, 2]
+    sum_x = sum_y = sum_z = np.float32(0)
+    for slot in range(INFLUENCES):
+        weight = body.skin_weights[vertex, slot]
+        if weight == 0:
+            break
+        bone = matrices[body.skin_joints[vertex, slot]]
+        sum_x += weight * (bone[0, 0] * x + bone[0, 1] * y + bone[0, 2] * z + bone[0, 3])
+        sum_y += weight * (bone[1, 0] * x + bone[1, 1] * y + bone[1, 2] * z + bone[1, 3])
+        sum_z += weight * (bone[2, 0] * x + bone[2, 1] * y + bone[2, 2] * z + bone[2, 3])
+    return sum_x, sum_y, sum_z
 
 
 @kernel
@@ -99,9 +98,10 @@ def pose_body(body: Body, rotations: np.ndarray, clearance_m: float) -> PosedBod
     points = np.empty((POINT_COUNT, 3), np.float32)
     vertices = np.empty_like(body.vertices)
     pose_skeleton(rotations, body.offsets, world, points)
-    skin(body, skinning_matrices(body, world, points), vertices)
-    lowest = vertices[0, 2]
+    matrices = skinning_matrices(body, world, points)
+    lowest = np.float32(np.inf)
     for vertex in range(len(vertices)):
+        vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2] = skin_vertex(body, matrices, vertex)
         lowest = min(lowest, vertices[vertex, 2])
     lift = np.float32(clearance_m - lowest)
     for vertex in range(len(vertices)):
@@ -109,12 +109,3 @@ def pose_body(body: Body, rotations: np.ndarray, clearance_m: float) -> PosedBod
     for point in range(POINT_COUNT):
         points[point, 2] += lift
     return PosedBody(vertices, points, world)
-
-
-def vertex_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    """(V, 3) outward unit normals, weighted by area."""
-    corners = vertices[triangles]
-    faces = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    sums = [np.bincount(triangles.ravel(), np.repeat(axis, 3), len(vertices)) for axis in faces.T]
-    normals = np.stack(sums, axis=1)
-    return (normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-15)).astype(np.float32)

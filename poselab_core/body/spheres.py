@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poselab_core.body.skinning import Body, dense_weights, vertex_normals
+from poselab_core.body.mesh import face_normals, vertex_normals
+from poselab_core.body.skinning import Body, dense_weights
 from poselab_core.jit import kernel
 from poselab_core.skeleton.joints import BONE_TIPS, Joint
 from poselab_core.skeleton.rotations import unit
@@ -23,7 +24,7 @@ _SAMPLE_AREA_M2 = 0.03**2
 """Larger triangles get extra samples, or balls would slip out between the corners of a low-polygon character."""
 
 
-class Skin(NamedTuple):
+class _Spots(NamedTuple):
     """Spots spread over the bind pose's surface."""
 
     points: np.ndarray
@@ -31,9 +32,8 @@ class Skin(NamedTuple):
     bones: np.ndarray
 
 
-def _sample_skin(body: Body) -> Skin:
-    corners = body.vertices[body.triangles]
-    faces = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+def _sample_skin(body: Body) -> _Spots:
+    faces = face_normals(body.vertices, body.triangles)
     doubled_areas = np.linalg.norm(faces, axis=1)
     extra = (doubled_areas / (2 * _SAMPLE_AREA_M2)).astype(int)
     # Random spots leave gaps, so a triangle that is a whole face of a box gets them more densely.
@@ -41,12 +41,14 @@ def _sample_skin(body: Body) -> Skin:
     shares = np.random.default_rng(0).dirichlet(np.ones(3), len(large))[:, :, None]
     blended_weights = (shares * dense_weights(body)[body.triangles[large]]).sum(axis=1)
 
-    points = np.concatenate([body.vertices, (shares * corners[large]).sum(axis=1)]).astype(np.float32)
+    points = np.concatenate([body.vertices, (shares * body.vertices[body.triangles[large]]).sum(axis=1)]).astype(
+        np.float32
+    )
     normals = np.concatenate([vertex_normals(body.vertices, body.triangles), faces[large] / doubled_areas[large, None]])
     bones = np.concatenate([body.skin_joints[:, 0], blended_weights.argmax(axis=1)])
     cells = np.floor(points / _SAMPLE_SPACING_M).astype(np.int64) @ np.array([1, 1 << 20, 1 << 40])
     kept = np.unique(cells, return_index=True)[1]
-    return Skin(points[kept], normals[kept], bones[kept])
+    return _Spots(points[kept], normals[kept], bones[kept])
 
 
 @kernel
@@ -102,10 +104,11 @@ def fit_spheres(body: Body) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     largest = _largest_balls(skin.points, skin.normals, np.ascontiguousarray(skin.points.T))
     spheres = []
     for bone in np.unique(skin.bones):
-        own = skin.bones == bone
+        own = np.flatnonzero(skin.bones == bone)
         points = skin.points[own]
         # A ball behind a hole in the mesh meets no far side, so the bone's own size bounds it.
-        radii = np.maximum(np.minimum(largest[own], 0.5 * np.median(np.ptp(points, axis=0))), np.float32(_SMALLEST_M))
+        width_m = sorted(np.ptp(points, axis=0))[1]
+        radii = np.maximum(np.minimum(largest[own], 0.5 * width_m), np.float32(_SMALLEST_M))
         centers = points - skin.normals[own] * np.minimum(radii, largest[own])[:, None]
         if bone in (Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER):
             # The balls behind the armpit's skin are in the chest, and would swing out of it with the arm.

@@ -8,13 +8,16 @@ import numpy as np
 
 from poselab_core.body.shapes import reference_body
 from poselab_core.body.skinning import pose_body
-from poselab_core.mocap.calibration import Calibration, calibrate, standing_frame
+from poselab_core.mocap.calibration import calibrate
 from poselab_core.mocap.flight import body_heights, find_clearance
 from poselab_core.mocap.hands import lay_hands
+from poselab_core.mocap.layout import Calibration
 from poselab_core.mocap.mending import mend_poses
 from poselab_core.mocap.placement import AXES, find_up_axis, metres_per_unit, upright_rotation
-from poselab_core.mocap.recognition import Rig, check_posture, load_bone_map, recognise_rig
+from poselab_core.mocap.recognition import check_posture, load_bone_map, recognise_rig
+from poselab_core.mocap.rest_pose import standing_frame
 from poselab_core.mocap.retargeting import retarget
+from poselab_core.mocap.rig import Rig
 from poselab_core.mocap.screening import Fault, count_added_frames, screen_frames, sound_frames
 from poselab_core.mocap.settings import ImportSettings
 from poselab_core.mocap.source import MotionError, SourceMotion, SourceSkeleton
@@ -98,7 +101,7 @@ def survey_take(motion: SourceMotion, settings: ImportSettings, bone_map: BoneMa
     poses = poses.select(sound_frames(poses))
     if not len(poses.turns):
         raise MotionError("has gaps (NaN) all through its frames")
-    up_axis = motion.up_axis or find_up_axis(rig, poses) if settings.up_axis == "auto" else settings.up_axis
+    up_axis = (motion.up_axis or find_up_axis(rig, poses)) if settings.up_axis == "auto" else settings.up_axis
     if standing_frame(rig) is None:
         check_posture(rig, poses.positions, AXES[up_axis])
     floor_m = float(body_heights(rig, poses, AXES[up_axis] * scale_m)[0].min())
@@ -130,7 +133,7 @@ def sample_take(take: Take, frames: np.ndarray, keep_impossible: bool = False) -
         raised_m = body_heights(rig, poses, take.up_m)[0] - take.floor_m
         clearance = find_clearance(motion, rig, frames[rows], raised_m, take.first_frame, take.fps, take.up_m)
         lay_hands(rotations, reference_body().offsets, clearance)
-        hips = poses.positions[:, rig.both("hip")].mean(axis=1)
+        hips = rig.midway(poses.positions, "hip")
         kept = faults == Fault.NONE
         dropped += np.bincount(faults[~kept], minlength=len(Fault))
         parts.append((frames[rows][kept], rotations[kept], hips[kept], clearance[kept]))

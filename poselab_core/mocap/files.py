@@ -46,9 +46,13 @@ def _motion_files_under(folder: Path) -> list[Path]:
     return found
 
 
+def path_list(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+
+
 def label_motion_files(paths: Paths) -> dict[Path, str]:
     """Each motion file once, with a name that starts at the folder that was asked for and is unique among them."""
-    asked = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    asked = path_list(paths)
     if not asked:
         raise PoseLabError("no motion files or folders were given")
     found: dict[tuple[str, ...], Path] = {}

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from poselab_core.jit import kernel
-from poselab_core.mocap.recognition import Rig
+from poselab_core.mocap.rig import Rig
 from poselab_core.mocap.source import SourceMotion, SourcePoses
 from poselab_core.skeleton.algebra import dot, vector_at
 
@@ -57,7 +57,7 @@ def _heights(
             lowest = min(lowest, height - flesh[index])
             centre += mass[index] * height
         heights[0, frame], heights[1, frame] = lowest, centre
-        if not abs(lowest + centre) < np.inf:
+        if not np.isfinite(lowest + centre):
             heights[:, frame] = np.nan
     return heights
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from poselab_core.jit import kernel
 from poselab_core.skeleton.algebra import Quaternion, dot, from_rotation_vector, multiply, quaternion_at, rotate, store
-from poselab_core.skeleton.joints import JOINT_COUNT, POINT_COUNT, POINT_NAMES, Joint
+from poselab_core.skeleton.joints import JOINT_COUNT, POINT_COUNT, POINT_KINDS, Joint
 from poselab_core.skeleton.kinematics import pose_skeleton
 
 _FLESH_BY_NAME_M = {
@@ -27,9 +27,7 @@ _FLESH_BY_NAME_M = {
     "ankle": 0.06,
     "foot": 0.015,
 }
-_FLESH_M = np.array(
-    [_FLESH_BY_NAME_M.get(name.removeprefix("left_").removeprefix("right_"), -np.inf) for name in POINT_NAMES]
-)
+_FLESH_M = np.array([_FLESH_BY_NAME_M.get(kind, -np.inf) for kind in POINT_KINDS])
 """From each point down to the skin when it bears weight."""
 _WRISTS = np.array([Joint.LEFT_WRIST, Joint.RIGHT_WRIST])
 _HAND_LENGTH_M = 0.2

@@ -7,10 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from poselab_core.errors import FileError, PoseLabError
-from poselab_core.mocap.calibration import standing_frame
 from poselab_core.mocap.clips import BoneMap, Samples, frames_by_time, read_bone_map, sample_take, survey_take
-from poselab_core.mocap.files import SCENE_SUFFIXES, Paths, SceneReader, blaming, label_motion_files, read_motions
+from poselab_core.mocap.files import (
+    SCENE_SUFFIXES,
+    Paths,
+    SceneReader,
+    blaming,
+    label_motion_files,
+    path_list,
+    read_motions,
+)
 from poselab_core.mocap.placement import unit_name
+from poselab_core.mocap.rest_pose import standing_frame
 from poselab_core.mocap.screening import Fault
 from poselab_core.mocap.settings import ImportSettings
 from poselab_core.mocap.source import MotionError, SourceMotion
@@ -48,8 +56,8 @@ def import_motion(
     """
     settings = settings or ImportSettings()
     bone_map = read_bone_map(settings)
-    paths = [paths] if isinstance(paths, str | Path) else list(paths)  # type: ignore[arg-type]
-    labels, named = label_motion_files(paths), {Path(path) for path in paths}
+    asked = path_list(paths)
+    labels, named = label_motion_files(asked), set(asked)
 
     def import_file(path: Path) -> list[_Outcome]:
         try:

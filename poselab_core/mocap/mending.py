@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from poselab_core.jit import kernel
-from poselab_core.mocap.retargeting import LIMB_ROOTS, TWIST_SHARE
-from poselab_core.poses.limits import clamp_joint, joint_angles, joint_rotation
-from poselab_core.skeleton.algebra import inverse, multiply, quaternion_at, store
-from poselab_core.skeleton.joints import JOINT_COUNT, Joint
+from poselab_core.jit import inlined, kernel
+from poselab_core.mocap.retargeting import TWIST_SHARE
+from poselab_core.poses.limits import clamp_joint, joint_angles, joint_rotation, nearest_allowed
+from poselab_core.skeleton.algebra import inverse, length, multiply, quaternion_at, store
+from poselab_core.skeleton.joints import JOINT_COUNT, LIMB_ROOTS, Joint
 
 _HEAD = int(Joint.HEAD)
 _MARGIN_RAD = math.radians(25)
@@ -21,16 +21,24 @@ _FLIPPED_RAD = math.radians(55)
 """An end this far outside its limits is not exaggerated but lost, so the nearest limit is no better than any angle."""
 
 
-@kernel
+@inlined
 def _excess_rad(pose: np.ndarray, joint: int, limits: np.ndarray) -> float:
-    angles = joint_angles(quaternion_at(pose, joint), joint)
-    excess = 0.0
+    return nearest_allowed(quaternion_at(pose, joint), joint, limits)[1]
+
+
+@inlined
+def _is_far_outside(pose: np.ndarray, joint: int, limits: np.ndarray) -> bool:
+    # No angle exceeds the whole turn, which is under twice the tangent of its half. That clears most joints cheaply.
+    w, x, y, z = quaternion_at(pose, joint)
+    room_rad = math.pi
     for axis in range(3):
-        excess = max(excess, limits[joint, axis, 0] - angles[axis], angles[axis] - limits[joint, axis, 1])
-    return excess
+        room_rad = min(room_rad, -limits[joint, axis, 0], limits[joint, axis, 1])
+    if 2 * length((x, y, z)) < (room_rad + _MARGIN_RAD) * abs(w):
+        return False
+    return _excess_rad(pose, joint, limits) > _MARGIN_RAD
 
 
-@kernel
+@inlined
 def _unroll_limb(pose: np.ndarray, root: int, limits: np.ndarray) -> bool:
     """Roll a limb half round if that makes its twist or its bend possible. No joint moves, nor does the end turn."""
     twist = joint_angles(quaternion_at(pose, root), root)[2]
@@ -49,18 +57,20 @@ def _unroll_limb(pose: np.ndarray, root: int, limits: np.ndarray) -> bool:
     return True
 
 
-@kernel
+@inlined
 def _mend_end(pose: np.ndarray, end: int, limits: np.ndarray) -> bool:
-    excess = _excess_rad(pose, end, limits)
-    if excess > _MARGIN_RAD and excess + _excess_rad(pose, end - 1, limits) > _FLIPPED_RAD:
+    """Straighten a head, hand or foot that is flipped, and clamp one that is merely far outside its limits."""
+    if not _is_far_outside(pose, end, limits):
+        return False
+    if _excess_rad(pose, end, limits) + _excess_rad(pose, end - 1, limits) > _FLIPPED_RAD:
         store(pose, end, (1.0, 0.0, 0.0, 0.0))
-    elif excess > _MARGIN_RAD:
+    else:
         clamp_joint(pose, end, limits)
-    if excess > _MARGIN_RAD and end != _HEAD:  # the forearm or shin holds a share of the twist
+    if end != _HEAD:  # the forearm or shin holds a share of the twist
         bend = joint_angles(quaternion_at(pose, end - 1), end - 1)[0]
         twist = joint_angles(quaternion_at(pose, end), end)[2] * TWIST_SHARE / (1 - TWIST_SHARE)
         store(pose, end - 1, joint_rotation((bend, 0.0, twist), end - 1))
-    return excess > _MARGIN_RAD
+    return True
 
 
 @kernel
@@ -73,5 +83,5 @@ def mend_poses(rotations: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, n
             mended[index] |= _unroll_limb(pose, root, limits)
             mended[index] |= _mend_end(pose, root + 2, limits)
         for joint in range(1, JOINT_COUNT):
-            impossible[index] |= _excess_rad(pose, joint, limits) > _MARGIN_RAD
+            impossible[index] |= _is_far_outside(pose, joint, limits)
     return mended, impossible

@@ -6,8 +6,8 @@ from functools import cache, lru_cache
 import numpy as np
 
 from poselab_core.body.shapes import reference_body
-from poselab_core.mocap.calibration import standing_frame
-from poselab_core.mocap.recognition import Rig
+from poselab_core.mocap.rest_pose import standing_frame
+from poselab_core.mocap.rig import Rig
 from poselab_core.mocap.source import SourcePoses
 from poselab_core.skeleton.joints import Joint
 from poselab_core.skeleton.rotations import apply, shortest_arc, unit
@@ -43,7 +43,10 @@ def unit_name(scale_m: float) -> str:
 @lru_cache(maxsize=64)
 def _expected_up_axis(rig: Rig) -> str:
     frame = standing_frame(rig)
-    return "y" if frame is None else max(AXES, key=lambda name: AXES[name] @ apply(frame, AXES["z"]))
+    if frame is None:
+        return "y"
+    up = apply(frame, AXES["z"])
+    return max(AXES, key=lambda name: AXES[name] @ up)
 
 
 def find_up_axis(rig: Rig, poses: SourcePoses) -> str:
@@ -53,16 +56,14 @@ def find_up_axis(rig: Rig, poses: SourcePoses) -> str:
     on the floor of the expected axis.
     """
     expected = _expected_up_axis(rig)
-    joints = [*rig.both("shoulder"), *rig.both("ankle"), *rig.both("hip")]
-    shoulders, ankles, hips = poses.positions[:, joints].reshape(-1, 3, 2, 3).sum(axis=2).transpose(1, 0, 2) / 2
-    stature = unit(shoulders - ankles)
+    stature = unit(rig.midway(poses.positions, "shoulder") - rig.midway(poses.positions, "ankle"))
     if np.count_nonzero(stature @ AXES[expected] > 0.5) > 0.05 * len(stature):
         return expected
     standing = next((name for name in ("y", "z") if np.mean(stature @ AXES[name] > 0.8) >= 0.5), None)
     if standing is None:
         return expected
 
-    leg = rig.limb_length("leg")
+    leg, hips = rig.limb_length("leg"), rig.midway(poses.positions, "hip")
     body = poses.positions[:, [joint for name, joint in rig.joints.items() if name != "pelvis"]] / leg
 
     def floor_misfit(axis: str) -> float:

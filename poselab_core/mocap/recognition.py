@@ -3,9 +3,8 @@
 import math
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import combinations, pairwise
+from functools import lru_cache
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +13,11 @@ import numpy as np
 from poselab_core.errors import FileError
 from poselab_core.mocap.anatomy import joints_by_shape
 from poselab_core.mocap.names import BoneName, read_names, vocabulary
+from poselab_core.mocap.rig import LIMB_JOINTS, SIDES, Rig
 from poselab_core.mocap.source import MAX_HEADER_BYTES, MotionError, SourceSkeleton, read_bytes
 from poselab_core.settings import suggestion
 from poselab_core.skeleton.joints import JOINT_NAMES
 from poselab_core.skeleton.rotations import unit
-
-SIDES = ("left", "right")
-LIMB_JOINTS = {"arm": ("shoulder", "elbow", "wrist"), "leg": ("hip", "knee", "ankle")}
 
 _SEGMENT_RATIO = {"arm": 0.9, "leg": 1.0}
 """Lower segment over upper segment, in people."""
@@ -34,40 +31,6 @@ _FOUR_LEGS = (
     "is not a humanoid: it stands on four legs, so there are no left_shoulder, left_elbow, left_wrist, "
     "right_shoulder, right_elbow and right_wrist"
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Rig:
-    """Where a humanoid's joints are in its skeleton."""
-
-    skeleton: SourceSkeleton
-    joints: dict[str, int]
-    """By our names. A rig may lack `lower_back`, `spine`, `neck`, `head` and the collars."""
-    spine: tuple[int, ...]
-    """Every joint from the pelvis to the chest."""
-    neck: tuple[int, ...]
-    """Every joint between the chest and the head."""
-    has_tail: bool
-
-    def bone_names(self) -> dict[str, str]:
-        """The source's name for each of our joints that it has; a bone map in itself."""
-        return {name: self.skeleton.names[self.joints[name]] for name in JOINT_NAMES if name in self.joints}
-
-    def limb(self, side: str, kind: str) -> list[int]:
-        return [self.joints[f"{side}_{joint}"] for joint in LIMB_JOINTS[kind]]
-
-    def both(self, joint: str) -> list[int]:
-        return [self.joints[f"{side}_{joint}"] for side in SIDES]
-
-    def limb_length(self, kind: str) -> float:
-        """The mean of both sides, in the source's units."""
-        return sum(self.limb_lengths[kind]) / 2
-
-    @cached_property
-    def limb_lengths(self) -> dict[str, list[float]]:
-        """Left and right, for `arm` and `leg`."""
-        bones = {kind: [pairwise(self.limb(side, kind)) for side in SIDES] for kind in LIMB_JOINTS}
-        return {kind: [sum(self.skeleton.distance(*bone) for bone in limb) for limb in bones[kind]] for kind in bones}
 
 
 def load_bone_map(path: str | Path) -> dict[str, str]:
@@ -158,7 +121,10 @@ def _deforming_tree(tree: _Tree) -> _Tree:
 
 @lru_cache(maxsize=4096)
 def _name_scores(bone: BoneName, kind: str, is_second_half: bool) -> list[float]:
-    """How well a name suits the first, middle and last joint of a limb. A split bone's joint is on its first half."""
+    """How well a name suits the first, middle and last joint of a limb. A split bone's joint is on its first half.
+
+    A word that surely names the joint scores 2 and one that loosely does 1; a limb needs 3 over its three joints.
+    """
     words, other = vocabulary(kind), vocabulary("other")
     if bone.says(other["collar"]) or (bone.says(other["finger"]) and not bone.says(words["sure"][1])):
         return [-3.0] * 3
@@ -267,7 +233,7 @@ def _check_shape(rig: Rig) -> None:
     if not 0.25 < rig.limb_length("arm") / rig.limb_length("leg") < 2.5:
         raise MotionError("is not a humanoid: its arms and legs are out of proportion")
     hips, ankles, shoulders, wrists = (
-        skeleton.rest[rig.both(joint)].mean(axis=0) for joint in ("hip", "ankle", "shoulder", "wrist")
+        rig.midway(skeleton.rest, joint) for joint in ("hip", "ankle", "shoulder", "wrist")
     )
     down, leg = unit(ankles - hips), rig.limb_length("leg")
     trunk_is_level = abs(unit(shoulders - hips) @ down) < _LEVEL_SINE
@@ -279,6 +245,6 @@ def _check_shape(rig: Rig) -> None:
 def check_posture(rig: Rig, positions: np.ndarray, up: np.ndarray) -> None:
     """Refuse an animal whose rest pose hid it: it has a tail, and its trunk is level in all these frames (F, J, 3)."""
     if rig.has_tail:
-        trunk = unit((positions[:, rig.both("shoulder")] - positions[:, rig.both("hip")]).mean(axis=1))
+        trunk = unit(rig.midway(positions, "shoulder") - rig.midway(positions, "hip"))
         if np.abs(trunk @ up).max() < _LEVEL_SINE:
             raise MotionError(_FOUR_LEGS)

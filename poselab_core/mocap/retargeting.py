@@ -8,38 +8,30 @@ import math
 
 import numpy as np
 
-from poselab_core.jit import kernel
-from poselab_core.mocap.bearings import angle_about, arc, normalised
-from poselab_core.mocap.calibration import (
-    CARRIER,
-    COLLAR,
-    END,
-    FIRST,
-    LIMB_DIRECTIONS,
-    LIMB_HINGES,
-    MIDDLE,
-    TIP,
-    Calibration,
-)
+from poselab_core.jit import inlined, kernel
+from poselab_core.mocap.layout import CARRIER, COLLAR, END, FIRST, LIMB_HINGES, MIDDLE, TIP, Calibration
 from poselab_core.mocap.source import SourcePoses
 from poselab_core.skeleton.algebra import (
     Vector,
+    angle_about,
+    arc,
     cross,
     dot,
     from_rotation_vector,
     inverse,
     length,
     multiply,
+    normalised,
     quaternion_at,
     rotate,
     scale,
     store,
     subtract,
+    twist_about,
     vector_at,
 )
-from poselab_core.skeleton.joints import JOINT_COUNT, PARENTS, Joint
+from poselab_core.skeleton.joints import JOINT_COUNT, LIMB_DIRECTIONS, LIMB_ROOTS, PARENTS, Joint
 
-LIMB_ROOTS = np.array([Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER, Joint.LEFT_HIP, Joint.RIGHT_HIP])
 _CHEST = int(Joint.CHEST)
 
 _STRAIGHT_RAD, _BENT_RAD = math.radians(8), math.radians(30)
@@ -50,13 +42,14 @@ TWIST_SHARE = 0.5
 """Of a hand's or foot's twist, the forearm's or shin's share: skin pinches least when both joints take half."""
 
 
-@kernel
-def _direction(positions: np.ndarray, start: int, end: int) -> Vector:
+@inlined
+def _bone_direction(positions: np.ndarray, start: int, end: int) -> Vector:
+    """NaN for a bone that has collapsed to a point, so that its frame is dropped."""
     span = subtract(vector_at(positions, end), vector_at(positions, start))
     return scale(span, 1 / length(span))
 
 
-@kernel
+@inlined
 def _pose_trunk(calibration: Calibration, turns: np.ndarray, world: np.ndarray) -> None:
     for bone in range(len(calibration.trunk_weights)):
         w = x = y = z = 0.0
@@ -70,14 +63,14 @@ def _pose_trunk(calibration: Calibration, turns: np.ndarray, world: np.ndarray) 
         store(world, bone, normalised((w, x, y, z)))
 
 
-@kernel
+@inlined
 def _pose_limb(
     calibration: Calibration, limb: int, turns: np.ndarray, positions: np.ndarray, world: np.ndarray
 ) -> None:
     joints, root = calibration.limbs[limb], LIMB_ROOTS[limb]
     along, hinge = vector_at(LIMB_DIRECTIONS, limb), vector_at(LIMB_HINGES, limb)
-    upper = _direction(positions, joints[FIRST], joints[MIDDLE])
-    lower = _direction(positions, joints[MIDDLE], joints[END])
+    upper = _bone_direction(positions, joints[FIRST], joints[MIDDLE])
+    lower = _bone_direction(positions, joints[MIDDLE], joints[END])
 
     # Aim the upper bone, roll it to the source's hinge, then on towards the plane that the limb really lies in.
     aimed = arc(along, upper)
@@ -97,9 +90,8 @@ def _pose_limb(
     end = multiply(quaternion_at(turns, joints[END]), quaternion_at(calibration.end_neutrals, limb))
     is_arm = limb < 2
     if is_arm and joints[TIP] >= 0:
-        end = multiply(arc(rotate(end, along), _direction(positions, joints[END], joints[TIP])), end)
-    relative = normalised(multiply(inverse(bent), end))
-    twist = 2 * math.atan2(dot((relative[1], relative[2], relative[3]), along), relative[0])
+        end = multiply(arc(rotate(end, along), _bone_direction(positions, joints[END], joints[TIP])), end)
+    twist = twist_about(normalised(multiply(inverse(bent), end)), along)
     store(world, root, first)
     store(world, root + 1, multiply(bent, from_rotation_vector(scale(along, TWIST_SHARE * twist))))
     store(world, root + 2, end)
@@ -107,7 +99,7 @@ def _pose_limb(
     if is_arm:
         collar = quaternion_at(world, _CHEST)
         if joints[COLLAR] >= 0:
-            direction = rotate(inverse(collar), _direction(positions, joints[COLLAR], joints[FIRST]))
+            direction = rotate(inverse(collar), _bone_direction(positions, joints[COLLAR], joints[FIRST]))
             collar = multiply(collar, arc(vector_at(calibration.collars, limb), direction))
         store(world, root - 1, collar)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from poselab_core.jit import kernel
+from poselab_core.jit import inlined, kernel
 from poselab_core.mocap.source import MAX_MAGNITUDE
 
 _LINE_FEED, _RETURN, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE = b"\n\r #+-.09"
@@ -23,7 +23,7 @@ def ends_line(byte: int) -> bool:
     return (byte == _LINE_FEED) | (byte == _RETURN)
 
 
-@kernel
+@inlined
 def word_end(text: np.ndarray, at: int) -> int:
     while at < len(text) and text[at] > _SPACE:
         at += 1
@@ -63,7 +63,7 @@ def line_starts(text: np.ndarray, at: int, limit: int, digits_only: bool) -> np.
     return starts[:count].copy()
 
 
-@kernel
+@inlined
 def _spells_missing(text: np.ndarray, start: int, end: int) -> bool:
     """Whether a word is how some C library prints NaN or infinity: `nan`, `nan(ind)`, `inf`, `1.#QNAN`, `1.#IND`."""
     if end - start < 3:

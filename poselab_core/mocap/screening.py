@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from poselab_core.jit import kernel
-from poselab_core.mocap.recognition import Rig
+from poselab_core.mocap.rig import Rig
 from poselab_core.mocap.source import SourceMotion, SourcePoses
 from poselab_core.skeleton.algebra import length, subtract, vector_at
 from poselab_core.skeleton.rotations import unit
@@ -35,8 +35,7 @@ def sound_frames(poses: SourcePoses) -> np.ndarray:
     """(F,) whether each frame is all numbers."""
     sound = np.empty(len(poses.turns), np.bool_)
     for frame in range(len(sound)):
-        # numba computes isfinite from x - x, which reordered sums cancel.
-        sound[frame] = abs(poses.turns[frame].sum() + poses.positions[frame].sum()) < math.inf
+        sound[frame] = math.isfinite(poses.turns[frame].sum() + poses.positions[frame].sum())
     return sound
 
 
@@ -73,7 +72,7 @@ def _steps(positions: np.ndarray, joints: np.ndarray) -> np.ndarray:
 def count_added_frames(motion: SourceMotion, rig: Rig, fps: float, scale_m: float) -> int:
     """How many frames at the start are a rest pose or computed T-pose, or the leap from it into the motion."""
     turns, positions = motion.read(np.arange(min(motion.frame_count, 4 + min(int(_LEAD_IN_S * fps), 30))))
-    steps_m = _steps(positions, np.array(list(rig.joints.values()))) * scale_m
+    steps_m = _steps(positions, rig.mapped) * scale_m
     if not (len(steps_m) and steps_m[0] > _T_POSE_JUMP_M and _is_made_up(rig, turns[0], positions[0])):
         return 0
 
@@ -87,7 +86,7 @@ def count_added_frames(motion: SourceMotion, rig: Rig, fps: float, scale_m: floa
 
 
 def _is_made_up(rig: Rig, turns: np.ndarray, positions: np.ndarray) -> bool:
-    if (np.abs(turns[list(rig.joints.values())] @ turns[rig.joints["pelvis"]]) > 1 - 1e-6).all():
+    if (np.abs(turns[rig.mapped] @ turns[rig.joints["pelvis"]]) > 1 - 1e-6).all():
         return True
     arms, legs = (positions[[rig.limb("left", kind), rig.limb("right", kind)], :] for kind in ("arm", "leg"))
     left = unit(legs[0, 0] - legs[1, 0])
@@ -112,6 +111,6 @@ def screen_frames(
     needed, rows = np.unique(np.concatenate([frames, near, far]), return_inverse=True)
     around = motion.read(needed)
     triples = np.ascontiguousarray(rows.reshape(3, -1).T)
-    glitches = _glitches(around.positions, triples, np.array(list(rig.joints.values())), _GLITCH_M / scale_m)
+    glitches = _glitches(around.positions, triples, rig.mapped, _GLITCH_M / scale_m)
     poses = around.select(triples[:, 0])
     return poses, np.where(sound_frames(poses), np.where(glitches, Fault.GLITCH, Fault.NONE), Fault.NOT_A_NUMBER)

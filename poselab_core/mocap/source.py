@@ -1,6 +1,7 @@
 """Motion on someone else's skeleton, as every reader hands it over."""
 
 import math
+import stat
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -108,12 +109,12 @@ def check_frame_count(count: int) -> None:
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     """The whole of a file that is neither empty nor above `limit` bytes."""
     try:
-        size = path.stat().st_size
-        if not path.is_file():
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
             raise FileError(path, "is not a file")
-        if size == 0:
+        if status.st_size == 0:
             raise FileError(path, "is empty")
-        if size > limit:
+        if status.st_size > limit:
             raise FileError(path, f"is larger than the limit of {limit // 2**20} MB")
         return path.read_bytes()
     except OSError as error:

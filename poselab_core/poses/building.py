@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from poselab_core.body.collision import reference_shapes
-from poselab_core.body.shapes import reference_body
 from poselab_core.errors import PoseLabError
 from poselab_core.poses.library import PoseLibrary
 from poselab_core.poses.types import classify_poses
 from poselab_core.progress import Progress, silent
 from poselab_core.skeleton.joints import JOINT_COUNT
-from poselab_core.skeleton.rotations import about, apply, compose, unit
+from poselab_core.skeleton.rotations import X, Y, Z, about, apply, compose, unit
 from poselab_core.workers import chunks, thread_map
 
 _CHUNK = 4096
@@ -29,14 +27,14 @@ def heading_rad(rotations: np.ndarray) -> np.ndarray:
     through a forward bend, lying on the back, front or side, and a whole somersault.
     """
     pelvis = rotations[..., 0, :]
-    left, front = apply(pelvis, np.array([1.0, 0.0, 0.0])), apply(pelvis, np.array([0.0, -1.0, 0.0]))
+    left, front = apply(pelvis, X), apply(pelvis, -Y)
     return np.arctan2(_HIP_LINE_WEIGHT * left[..., 1] + front[..., 0], _HIP_LINE_WEIGHT * left[..., 0] - front[..., 1])
 
 
 def remove_heading(rotations: np.ndarray) -> np.ndarray:
     """Poses (..., 20, 4) turned to face -Y, as float32 unit quaternions whose w is not negative."""
     turned = unit(np.asarray(rotations, np.float32))
-    turned[..., 0, :] = compose(about(np.array([0.0, 0.0, 1.0]), -heading_rad(turned)), turned[..., 0, :])
+    turned[..., 0, :] = compose(about(Z, -heading_rad(turned)), turned[..., 0, :])
     return np.ascontiguousarray(turned * np.copysign(np.float32(1), turned[..., :1]))
 
 
@@ -74,14 +72,13 @@ def build_library(
     """
     rotations, clearance = checked_poses(rotations, clearance)
     count = len(rotations)
-    body, shapes = reference_body(), reference_shapes()
     normalised = np.empty_like(rotations)
     joints = np.empty((count, JOINT_COUNT, 3), np.float32)
     types = np.empty(count, np.uint8)
 
     def build(rows: slice) -> int:
         normalised[rows] = remove_heading(rotations[rows])
-        types[rows], joints[rows] = classify_poses(body, shapes, normalised[rows], clearance[rows])
+        types[rows], joints[rows] = classify_poses(normalised[rows], clearance[rows])
         return rows.stop
 
     for done in thread_map(build, chunks(count, _CHUNK), workers):

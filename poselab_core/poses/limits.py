@@ -5,13 +5,11 @@ and the twist the third. Unlike Euler angles these have no gimbal lock within a 
 image have the same angles on opposite sides.
 """
 
-import math
 from functools import cache
 
 import numpy as np
 
-from poselab_core.body.collision import JOINT_KINDS
-from poselab_core.jit import kernel
+from poselab_core.jit import inlined, kernel
 from poselab_core.presets import preset_table
 from poselab_core.skeleton.algebra import (
     Quaternion,
@@ -25,22 +23,23 @@ from poselab_core.skeleton.algebra import (
     scale,
     store,
     to_rotation_vector,
+    twist_about,
     vector_at,
 )
-from poselab_core.skeleton.joints import JOINT_COUNT, JOINT_NAMES
+from poselab_core.skeleton.joints import JOINT_COUNT, JOINT_KINDS, JOINT_NAMES
+from poselab_core.skeleton.rotations import X, Y, Z
 
-_X, _Y, _Z = np.eye(3)
-_UPRIGHT = {"bend": _X, "side": _Y, "twist": _Z}
-_ARM = {"forward": -_Z, "raise": -_Y, "twist": -_X}
+_UPRIGHT = {"bend": X, "side": Y, "twist": Z}
+_ARM = {"forward": -Z, "raise": -Y, "twist": -X}
 _LEFT_AXES = {
     **dict.fromkeys(("pelvis", "lower_back", "spine", "chest", "neck", "head"), _UPRIGHT),
     "collar": _ARM,
     "shoulder": _ARM,
-    "elbow": {"bend": -_Z, "side": -_Y, "twist": -_X},
-    "wrist": {"raise": -_Y, "side": -_Z, "twist": -_X},
-    "hip": {"forward": -_X, "out": -_Y, "twist": _Z},
-    "knee": {"bend": _X, "side": -_Y, "twist": _Z},
-    "ankle": {"point": _X, "side": -_Y, "twist": _Z},
+    "elbow": {"bend": -Z, "side": -Y, "twist": -X},
+    "wrist": {"raise": -Y, "side": -Z, "twist": -X},
+    "hip": {"forward": -X, "out": -Y, "twist": Z},
+    "knee": {"bend": X, "side": -Y, "twist": Z},
+    "ankle": {"point": X, "side": -Y, "twist": Z},
 }
 
 ANGLE_NAMES = tuple(tuple(_LEFT_AXES[kind]) for kind in JOINT_KINDS)
@@ -68,8 +67,7 @@ def joint_angles(rotation: Quaternion, joint: int) -> Vector:
     """The joint's three angles, in radians."""
     axes = ANGLE_AXES[joint]
     bone = vector_at(axes, 2)
-    along = dot((rotation[1], rotation[2], rotation[3]), bone)
-    twist = 2.0 * math.atan2(along if rotation[0] >= 0 else -along, abs(rotation[0]))
+    twist = twist_about(rotation, bone)
     swing = to_rotation_vector(multiply(rotation, inverse(from_rotation_vector(scale(bone, twist)))))
     return dot(swing, vector_at(axes, 0)), dot(swing, vector_at(axes, 1)), twist
 
@@ -82,16 +80,22 @@ def joint_rotation(angles: Vector, joint: int) -> Quaternion:
     return multiply(from_rotation_vector(swing), from_rotation_vector(scale(vector_at(axes, 2), angles[2])))
 
 
-@kernel
-def clamp_joint(rotations: np.ndarray, joint: int, limits: np.ndarray) -> float:
-    """Bring one joint of a pose (20, 4) within `limits`, in place. Returns the radians by which it was outside."""
-    angles = joint_angles(quaternion_at(rotations, joint), joint)
+@inlined
+def nearest_allowed(rotation: Quaternion, joint: int, limits: np.ndarray) -> tuple[Vector, float]:
+    """The joint's angles stopped at `limits`, and the radians by which the worst one is outside."""
+    angles = joint_angles(rotation, joint)
     inside = (
         min(max(angles[0], limits[joint, 0, 0]), limits[joint, 0, 1]),
         min(max(angles[1], limits[joint, 1, 0]), limits[joint, 1, 1]),
         min(max(angles[2], limits[joint, 2, 0]), limits[joint, 2, 1]),
     )
-    excess = max(abs(angles[0] - inside[0]), abs(angles[1] - inside[1]), abs(angles[2] - inside[2]))
+    return inside, max(abs(angles[0] - inside[0]), abs(angles[1] - inside[1]), abs(angles[2] - inside[2]))
+
+
+@kernel
+def clamp_joint(rotations: np.ndarray, joint: int, limits: np.ndarray) -> float:
+    """Bring one joint of a pose (20, 4) within `limits`, in place. Returns the radians by which it was outside."""
+    inside, excess = nearest_allowed(quaternion_at(rotations, joint), joint, limits)
     if excess > 0:
         store(rotations, joint, joint_rotation(inside, joint))
     return excess

@@ -5,11 +5,13 @@ has 3 numbers for each joint (a rotation vector in world axes) and one for the h
 its mobility so that plain length measures how much the pose changes.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from poselab_core.body.collision import (
-    JOINT_KINDS,
     CollisionShapes,
+    Contacts,
     PosedShapes,
     empty_contacts,
     empty_posed_shapes,
@@ -22,6 +24,7 @@ from poselab_core.poses.support import ground_contacts, hover_m, lowest_spheres,
 from poselab_core.skeleton.algebra import (
     Vector,
     cross,
+    direction,
     dot,
     from_rotation_vector,
     inverse,
@@ -34,7 +37,7 @@ from poselab_core.skeleton.algebra import (
     subtract,
     vector_at,
 )
-from poselab_core.skeleton.joints import JOINT_COUNT, PARENTS
+from poselab_core.skeleton.joints import JOINT_COUNT, JOINT_KINDS, PARENTS
 
 GIVE_M = 0.008
 """Flesh gives: an overlap or a hover up to this is no fault."""
@@ -46,6 +49,8 @@ _NEAR_GROUND_M = 0.05
 _ROUNDS = 32
 _PATIENCE = 4
 """Interlocked parts, such as two hands, push each other to and fro. From this round on each pair keeps one way out."""
+_SAME_WAY_COSINE = 0.5
+"""A push within 60 degrees of the pair's way out is left as it is."""
 _SWEEPS = 12
 _LARGEST_TURN_RAD = 0.3
 """The linear model holds no further."""
@@ -67,11 +72,14 @@ _HEIGHT = 3 * JOINT_COUNT
 _STEP_SIZE = 64
 """Padded to a whole number of vector registers."""
 _MOST_ROWS = 96
+"""Constraints in one round; any more wait for the next."""
 
 
-@kernel
-def _direction(vector: Vector) -> Vector:
-    return scale(vector, 1 / max(length(vector), 1e-9))
+class _Constraints(NamedTuple):
+    """Room for the inequalities `rows @ step >= needs_m` of one round."""
+
+    rows: np.ndarray
+    needs_m: np.ndarray
 
 
 @kernel
@@ -143,6 +151,63 @@ def _take_step(step: np.ndarray, world: np.ndarray, limits: np.ndarray, mobility
 
 
 @kernel
+def _push_apart(
+    posed: PosedShapes,
+    contacts: Contacts,
+    count: int,
+    mobility: np.ndarray,
+    ways_out: np.ndarray,
+    interlocked: bool,
+    constraints: _Constraints,
+) -> None:
+    """Write a constraint for each of the first `count` contacts. `ways_out` (20, 20, 3) lasts from round to round."""
+    rows, needs_m = constraints
+    for contact in range(count):
+        first, second = contacts.bones[contact, 0], contacts.bones[contact, 1]
+        center = vector_at(posed.spheres, contacts.spheres[contact, 0])
+        apart = direction(subtract(center, vector_at(posed.spheres, contacts.spheres[contact, 1])))
+        needs_m[contact] = contacts.depth_m[contact] - _AIM_M
+        if interlocked and contacts.depth_m[contact] > GIVE_M:
+            if length(vector_at(ways_out[first], second)) == 0:
+                store(ways_out[first], second, apart)
+            way_out = vector_at(ways_out[first], second)
+            if dot(apart, way_out) < _SAME_WAY_COSINE:
+                apart = way_out
+        rows[contact] = 0
+        _add_push(rows[contact], posed, mobility, first, center, apart)
+        _add_push(rows[contact], posed, mobility, second, center, scale(apart, -1.0))
+
+
+@kernel
+def _hold_to_ground(
+    shapes: CollisionShapes,
+    posed: PosedShapes,
+    lowest: np.ndarray,
+    heights_m: np.ndarray,
+    ceilings: np.ndarray,
+    mobility: np.ndarray,
+    constraints: _Constraints,
+    count: int,
+) -> int:
+    """Add constraints that keep each segment's `lowest` sphere between ground and ceiling. Returns the new count."""
+    rows, needs_m = constraints
+    for segment, height in enumerate(heights_m):
+        ceiling = ceilings[segment]
+        if (height < _NEAR_GROUND_M or ceiling < np.inf) and count + 2 <= _MOST_ROWS:
+            rows[count] = 0
+            center = vector_at(posed.spheres, lowest[segment])
+            _add_push(rows[count], posed, mobility, shapes.bones[segment], center, (0.0, 0.0, 1.0))
+            rows[count, _HEIGHT], needs_m[count] = _HEIGHT_MOBILITY, -height
+            count += 1
+            if ceiling < np.inf:
+                for column in range(_STEP_SIZE):
+                    rows[count, column] = -rows[count - 1, column]
+                needs_m[count] = height - ceiling
+                count += 1
+    return count
+
+
+@kernel
 def repair_penetration(shapes: CollisionShapes, limits: np.ndarray, ceilings: np.ndarray, pose: np.ndarray) -> float:
     """Mend a float32 pose (20, 4) in place, holding segments under their `ceilings` (see `poses.support`).
 
@@ -151,11 +216,9 @@ def repair_penetration(shapes: CollisionShapes, limits: np.ndarray, ceilings: np
     """
     posed, contacts = empty_posed_shapes(shapes), empty_contacts()
     lowest, bottoms = np.empty(len(ceilings), np.int32), np.empty(len(ceilings))
-    rows, needs_m = np.empty((_MOST_ROWS, _STEP_SIZE), np.float32), np.empty(_MOST_ROWS)
-    mobility = _MOBILITY.copy()
-    ways_out = np.zeros((JOINT_COUNT, JOINT_COUNT, 3), np.float32)
-    trial = pose.copy()
-    least_fault_m = np.inf
+    constraints = _Constraints(np.empty((_MOST_ROWS, _STEP_SIZE), np.float32), np.empty(_MOST_ROWS))
+    mobility, ways_out = _MOBILITY.copy(), np.zeros((JOINT_COUNT, JOINT_COUNT, 3), np.float32)
+    trial, least_fault_m = pose.copy(), np.inf
     for attempt in range(_ROUNDS):
         pose_shapes(shapes, trial, posed)
         lowest_spheres(shapes, posed, lowest, bottoms)
@@ -170,38 +233,13 @@ def repair_penetration(shapes: CollisionShapes, limits: np.ndarray, ceilings: np
         if fault_m <= GIVE_M:
             break
 
-        for contact in range(count):
-            first, second = contacts.bones[contact, 0], contacts.bones[contact, 1]
-            center = vector_at(posed.spheres, contacts.spheres[contact, 0])
-            apart = _direction(subtract(center, vector_at(posed.spheres, contacts.spheres[contact, 1])))
-            needs_m[contact] = contacts.depth_m[contact] - _AIM_M
-            if attempt >= _PATIENCE and contacts.depth_m[contact] > GIVE_M:
-                if length(vector_at(ways_out[first], second)) == 0:
-                    store(ways_out[first], second, apart)
-                way_out = vector_at(ways_out[first], second)
-                if dot(apart, way_out) < 0.5:
-                    apart = way_out
-            rows[contact] = 0
-            _add_push(rows[contact], posed, mobility, first, center, apart)
-            _add_push(rows[contact], posed, mobility, second, center, scale(apart, -1.0))
-
+        _push_apart(posed, contacts, count, mobility, ways_out, attempt >= _PATIENCE, constraints)
         if ceilings.min() < np.inf:
-            ground = bottoms.min() + 0.5 * hover
-            for segment in range(len(bottoms)):
-                height, ceiling = bottoms[segment] - ground, ceilings[segment]
-                if (height < _NEAR_GROUND_M or ceiling < np.inf) and count + 2 <= _MOST_ROWS:
-                    rows[count] = 0
-                    center = vector_at(posed.spheres, lowest[segment])
-                    _add_push(rows[count], posed, mobility, shapes.bones[segment], center, (0.0, 0.0, 1.0))
-                    rows[count, _HEIGHT], needs_m[count] = _HEIGHT_MOBILITY, -height
-                    count += 1
-                    if ceiling < np.inf:
-                        for column in range(_STEP_SIZE):
-                            rows[count, column] = -rows[count - 1, column]
-                        needs_m[count] = height - ceiling
-                        count += 1
-
-        _take_step(_smallest_step(rows[:count], needs_m), posed.world, limits, mobility, trial)
+            # With the ground halfway up the hover, what is low rises as far as what hovers sinks.
+            heights_m = bottoms - (bottoms.min() + 0.5 * hover)
+            count = _hold_to_ground(shapes, posed, lowest, heights_m, ceilings, mobility, constraints, count)
+        step = _smallest_step(constraints.rows[:count], constraints.needs_m)
+        _take_step(step, posed.world, limits, mobility, trial)
     return least_fault_m
 
 

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from poselab_core.body.collision import JOINT_KINDS
 from poselab_core.errors import PoseLabError
 from poselab_core.poses.building import build_library
 from poselab_core.poses.library import PoseLibrary, join_libraries
@@ -15,7 +14,7 @@ from poselab_core.poses.limits import ANGLE_NAMES, pose_angles, poses_from_angle
 from poselab_core.poses.validity import check_poses
 from poselab_core.presets import preset_table
 from poselab_core.progress import Progress, silent
-from poselab_core.skeleton.joints import JOINT_COUNT, JOINT_NAMES
+from poselab_core.skeleton.joints import JOINT_COUNT, JOINT_KINDS, JOINT_NAMES
 from poselab_core.skeleton.rotations import mirror_poses
 
 Part = Literal["all", "train", "test"]

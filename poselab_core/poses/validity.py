@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from poselab_core.body.collision import (
-    JOINT_KINDS,
     CollisionShapes,
     collision_shapes,
     empty_contacts,
@@ -24,7 +23,7 @@ from poselab_core.poses.repair import GIVE_M, repair_penetration
 from poselab_core.poses.support import ground_contacts, hover_m, inherit_contacts, overhang_m, segment_bottoms
 from poselab_core.progress import Progress, silent
 from poselab_core.skeleton.algebra import inverse, multiply, quaternion_at, store
-from poselab_core.skeleton.joints import JOINT_COUNT
+from poselab_core.skeleton.joints import JOINT_COUNT, JOINT_KINDS
 from poselab_core.skeleton.rotations import unit
 from poselab_core.workers import chunks, thread_map
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from poselab_core.errors import PoseLabError
 from poselab_core.jit import inlined, kernel
-from poselab_core.sampling.spaces import Spaces
+from poselab_core.sampling.spaces import Members, Spaces, group_members
 from poselab_core.sampling.vectors import VECTOR_SIZE, inner, squared_distance
 from poselab_core.workers import chunks, thread_map
 
@@ -71,6 +71,7 @@ def _key(coordinates: np.ndarray) -> int:
 def _cluster_cells(
     grid: Grid, cluster: int, members: np.ndarray, places: np.ndarray, reach: int, random: np.random.Generator
 ) -> Cells:
+    """Visit the block of cells around each pose of a cluster, `reach` undivided cells to every side, in turn."""
     dimension, divisions = grid.spaces.dimensions[cluster], grid.divisions[cluster]
     members = members[np.argsort(random.random(len(members)))]
     homes = np.zeros((len(members), places.shape[1]), np.int64)
@@ -124,14 +125,9 @@ def _joined(parts: list[Cells]) -> Cells:
 
 @kernel
 def _batch_cells(
-    grid: Grid,
-    by_cluster: np.ndarray,
-    starts: np.ndarray,
-    places: np.ndarray,
-    reach: int,
-    batch: tuple[slice, np.random.Generator],
+    grid: Grid, members: Members, places: np.ndarray, reach: int, batch: tuple[slice, np.random.Generator]
 ) -> list[Cells]:
-    clusters, random = batch
+    (by_cluster, starts), (clusters, random) = members, batch
     return [
         _cluster_cells(grid, cluster, by_cluster[starts[cluster] : starts[cluster + 1]], places, reach, random)
         for cluster in range(clusters.start, clusters.stop)
@@ -147,9 +143,8 @@ def list_cells(
     workers: int | None = None,
 ) -> Cells:
     """The cells around poses at `places` (N, D) in their `clusters`. A neighbourhood of 1 gives only occupied cells."""
-    members = np.argsort(clusters, kind="stable"), np.append(0, np.cumsum(np.bincount(clusters)))
     batches = chunks(len(grid.divisions), 64)
-    lister = partial(_batch_cells, grid, *members, places, neighbourhood // 2)
+    lister = partial(_batch_cells, grid, group_members(clusters), places, neighbourhood // 2)
     too_many = PoseLabError(
         f"these settings need more than {MAX_CELLS:,} cells; lower count, max_dimension or neighbourhood"
     )

@@ -8,9 +8,9 @@ from poselab_core.poses.library import PoseLibrary, join_libraries
 from poselab_core.poses.limits import poses_from_angles
 from poselab_core.progress import Progress
 from poselab_core.sampling.screening import Screen
-from poselab_core.skeleton.joints import Joint
+from poselab_core.skeleton.joints import Joint, both_sides
 from poselab_core.skeleton.kinematics import forward_kinematics
-from poselab_core.skeleton.rotations import about, apply, compose, invert, mirror_poses, unit
+from poselab_core.skeleton.rotations import X, Y, Z, about, apply, compose, invert, mirror_poses, unit
 
 _REACH_M = np.array([[-0.22, -0.55, -0.35], [0.5, -0.08, 0.35]])
 """Corners of the box that the left wrist is sent to, from the neck in the chest's axes: from beyond the midline to
@@ -36,9 +36,8 @@ sides, so as not to hide the markers."""
 _BOTH_RESTING = 0.45
 """Share of all poses with new arms. Real recordings gain three points by it, and rendered ones lose nothing."""
 
-_ARMS = [[Joint[f"{side}_{name}"] for name in ("COLLAR", "SHOULDER", "ELBOW", "WRIST")] for side in ("LEFT", "RIGHT")]
+_ARMS = np.reshape(both_sides("collar", "shoulder", "elbow", "wrist"), (2, -1))
 _BATCH = 8192
-_X, _Y, _Z = np.eye(3)
 
 
 def _reach_left(rotations: np.ndarray, draws: np.ndarray, swivel_rad: np.ndarray) -> np.ndarray:
@@ -49,7 +48,7 @@ def _reach_left(rotations: np.ndarray, draws: np.ndarray, swivel_rad: np.ndarray
     target = _REACH_M[0] + draws[:, :3] * np.diff(_REACH_M, axis=0)
     # The shoulder girdle rises with the hand, and comes forward as the hand crosses the body.
     lift, forward = 0.8 * np.maximum(target[:, 2] + 0.05, 0), 0.6 * np.maximum(0.2 - target[:, 0], 0)
-    rotations[:, Joint.LEFT_COLLAR] = compose(about(-_Z, forward), about(-_Y, lift))
+    rotations[:, Joint.LEFT_COLLAR] = compose(about(-Z, forward), about(-Y, lift))
     world, points = forward_kinematics(rotations, offsets)
     chest = world[:, Joint.CHEST]
 
@@ -58,8 +57,8 @@ def _reach_left(rotations: np.ndarray, draws: np.ndarray, swivel_rad: np.ndarray
     line = unit(line)
     bend_rad = np.arccos((span_m**2 - upper_m**2 - fore_m**2) / (2 * upper_m * fore_m))
     lead_rad = np.arcsin(fore_m * np.sin(bend_rad) / span_m)[:, None]
-    sideways = apply(chest, _X)
-    hanging = unit(np.cross(sideways, line) + 0.3 * apply(chest, -_Z))
+    sideways = apply(chest, X)
+    hanging = unit(np.cross(sideways, line) + 0.3 * apply(chest, -Z))
     elbow_side = apply(about(line, swivel_rad), unit(hanging - line * np.sum(hanging * line, axis=1, keepdims=True)))
     along = np.cos(lead_rad) * line + np.sin(lead_rad) * elbow_side
     hinge = unit(np.cross(line, elbow_side))
@@ -68,8 +67,8 @@ def _reach_left(rotations: np.ndarray, draws: np.ndarray, swivel_rad: np.ndarray
     )
 
     rotations[:, Joint.LEFT_SHOULDER] = compose(invert(world[:, Joint.LEFT_COLLAR]), upper_arm)
-    rotations[:, Joint.LEFT_ELBOW] = about(-_Z, bend_rad)
-    rotations[:, Joint.LEFT_WRIST] = compose(about(_X, 0.5 - 2 * draws[:, 3]), about(_Y, draws[:, 4] - 0.5))
+    rotations[:, Joint.LEFT_ELBOW] = about(-Z, bend_rad)
+    rotations[:, Joint.LEFT_WRIST] = compose(about(X, 0.5 - 2 * draws[:, 3]), about(Y, draws[:, 4] - 0.5))
     return rotations
 
 

@@ -22,6 +22,18 @@ _NARROWEST_LOAN = 0.25
 """Of a cell. Stretching a narrower direction to a whole neighbourhood would mostly magnify noise."""
 
 
+class Members(NamedTuple):
+    """Cluster c holds the poses `poses[starts[c] : starts[c + 1]]`."""
+
+    poses: np.ndarray
+    starts: np.ndarray
+
+
+def group_members(clusters: np.ndarray) -> Members:
+    """From each pose's cluster to each cluster's poses."""
+    return Members(np.argsort(clusters, kind="stable"), np.append(0, np.cumsum(np.bincount(clusters))))
+
+
 class Spaces(NamedTuple):
     """C clusters; D is the dimension limit, and rows beyond a cluster's own directions are zero."""
 
@@ -80,13 +92,12 @@ def _fit(
     spaces: Spaces,
     vectors: np.ndarray,
     rotations: np.ndarray,
-    by_cluster: np.ndarray,
-    starts: np.ndarray,
+    grouped: Members,
     cell_size_m: float,
     clusters: slice,
 ) -> None:
     for cluster in range(clusters.start, clusters.stop):
-        members = by_cluster[starts[cluster] : starts[cluster + 1]]
+        members = grouped.poses[grouped.starts[cluster] : grouped.starts[cluster + 1]]
         offsets = vectors[members].astype(np.float64)
         centre = offsets.sum(axis=0) / len(members)
         offsets -= centre
@@ -122,8 +133,8 @@ def fit_spaces(
     workers: int | None = None,
 ) -> Spaces:
     """The PCA space of every cluster, filled up to `max_dimension` from adjacent clusters if asked."""
-    sizes = np.bincount(clusters)
-    count = len(sizes)
+    members = group_members(clusters)
+    count = len(members.starts) - 1
     spaces = Spaces(
         centres=np.empty((count, VECTOR_SIZE), np.float32),
         axes=np.zeros((count, max_dimension, VECTOR_SIZE), np.float32),
@@ -133,8 +144,7 @@ def fit_spaces(
         dimensions=np.zeros(count, np.int64),
         adjacent=np.empty((count, 0), np.int32),
     )
-    members = np.argsort(clusters, kind="stable"), np.append(0, np.cumsum(sizes))
-    list(thread_map(partial(_fit, spaces, vectors, rotations, *members, cell_size_m), chunks(count, 256), workers))
+    list(thread_map(partial(_fit, spaces, vectors, rotations, members, cell_size_m), chunks(count, 256), workers))
     spaces = spaces._replace(adjacent=nearest_neighbours(spaces.centres, _ADJACENT, workers).rows)
     if borrow_directions and count > 1:
         list(thread_map(partial(_borrow, spaces, vectors, rotations, cell_size_m), chunks(count, 256), workers))

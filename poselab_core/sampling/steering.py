@@ -8,6 +8,7 @@ import numpy as np
 
 from poselab_core.errors import FileError, PoseLabError
 from poselab_core.poses.library import PoseLibrary, load_library
+from poselab_core.poses.types import leg_rise_m
 from poselab_core.sampling.neighbours import distances_to
 from poselab_core.sampling.settings import ResampleSettings
 from poselab_core.sampling.vectors import pose_vectors, vectors_of
@@ -80,8 +81,7 @@ def difficulty(library: PoseLibrary, spacing_m: np.ndarray) -> np.ndarray:
     joints = library.joints
     trunk = unit(joints[:, Joint.NECK] - joints[:, Joint.PELVIS])
     tilt = np.minimum(np.degrees(np.arccos(np.clip(trunk[:, 2], -1, 1))), 120) / 90
-    legs = [Joint.LEFT_KNEE, Joint.LEFT_ANKLE, Joint.RIGHT_KNEE, Joint.RIGHT_ANKLE]
-    raised_leg = np.clip((joints[:, legs, 2].max(axis=1) - joints[:, Joint.PELVIS, 2] + 0.3) / 0.6, 0, 1)
+    raised_leg = np.clip((leg_rise_m(joints) + 0.3) / 0.6, 0, 1)
     return (0.3 + (library.pose_type > 1) * (tilt + 0.7 * raised_leg)) * np.sqrt(np.maximum(spacing_m, 0.04))
 
 

@@ -18,6 +18,9 @@ from poselab_core.sampling.vectors import pose_vectors
 _CELL_RANGE_M = (0.02, 0.14)
 """Poses closer than the least look the same to a depth camera; beyond the most, few new poses are valid."""
 
+_SPACING_RANK = 8
+"""A pose is as rare as its eighth neighbour is far: the nearest ones are often frames of its own clip."""
+
 _VIEWS = 200
 _POINTS_IN_VIEW = 2000
 
@@ -30,7 +33,7 @@ class Strata(NamedTuple):
     places: np.ndarray
     """(N, D) of each pose in its cluster's space."""
     spacing_m: np.ndarray
-    """(N,) from each pose to its eighth nearest neighbour."""
+    """(N,) from each pose to its neighbour of `_SPACING_RANK`."""
 
 
 def stratify(library: PoseLibrary, settings: ResampleSettings, progress: Progress, workers: int | None) -> Strata:
@@ -54,7 +57,7 @@ def stratify(library: PoseLibrary, settings: ResampleSettings, progress: Progres
         vectors, library.rotations, clusters, cell_size_m, settings.max_dimension, settings.borrow_directions, workers
     )
     progress("Clustering poses", 3, 3)
-    spacings_m = np.sqrt(neighbours.squared_m2[:, :8].max(axis=1, initial=0))
+    spacings_m = np.sqrt(neighbours.squared_m2[:, :_SPACING_RANK].max(axis=1, initial=0))
     return Strata(cell_size_m, clusters, spaces, project(spaces, clusters, vectors), spacings_m)
 
 

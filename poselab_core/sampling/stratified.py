@@ -85,30 +85,26 @@ class Sampler:
         return self._finish(filler, trim_to_mix(filler.poses, self.settings, self.random))
 
     def _to_count(self, count: int) -> Filled:
+        """Deal the count out to groups of cells, fill them, and divide the cells of any group that falls short."""
         settings = self.settings
+        if settings.method == "grid":
+            self._check_captured_suffice(count)
         balanced = settings.mix is None and settings.method == "stratified"
         by_type = balanced or settings.shares is not None
         usual_shares = default_shares(self.library.type_counts(), count) if balanced else None
-        if settings.method == "grid":
-            self._check_captured_suffice(count)
-        filler = self._filler()
-        coarse = filler.cells
-        wanted = count * demand(self.steering.select(coarse.seeds), settings, usual_shares)
         # Favoured poses have quotas of their own, or cells elsewhere would quietly make up for their rejections.
         types = self.steering.types * by_type
         groups = 2 * types + favoured(self.steering, settings)
-        masses = np.bincount(groups[coarse.seeds], wanted, 6).reshape(3, 2)
-        quotas = apportion(count, np.array(settings.shares or masses.sum(axis=1)))
-        missing = np.concatenate([apportion(quota, mass + 1e-12) for quota, mass in zip(quotas, masses, strict=True)])
 
+        filler = self._filler()
+        coarse = filler.cells
+        wanted = count * demand(self.steering.select(coarse.seeds), settings, usual_shares)
+        missing = self._group_quotas(count, groups[coarse.seeds], wanted)
         crowding = np.ones(len(missing))
         for refinement in _REFINEMENTS[settings.method] if settings.cell_size_m is None else (None,):
             if refinement:
                 crowding[missing > 0] = refinement
-                divisions = self._divisions(coarse, wanted * crowding[groups[coarse.seeds]])
-                if (divisions != filler.grid.divisions).any():
-                    coarser, filler = filler, self._filler(divisions)
-                    filler.adopt(coarser)
+                filler = self._divided(filler, self._divisions(coarse, wanted * crowding[groups[coarse.seeds]]))
             queue = self._queue(filler, usual_shares)
             missing = filler.fill_cells(queue, groups[filler.cells.seeds], missing, keep_types=by_type)
             if not missing.any():
@@ -124,6 +120,20 @@ class Sampler:
             advice = "lower the count" + (", or leave cell_size_m unset" if settings.cell_size_m else "")
             raise out_of_reach(settings, np.array(poses.type_counts()), advice)
         return self._finish(filler, poses if len(poses) == count else trim_to_mix(poses, settings, self.random))
+
+    def _group_quotas(self, count: int, groups: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """(6,) whole numbers of poses for each type's ordinary and favoured cells, given what each cell wants."""
+        masses = np.bincount(groups, wanted, 6).reshape(3, 2)
+        quotas = apportion(count, np.array(self.settings.shares or masses.sum(axis=1)))
+        return np.concatenate([apportion(quota, mass + 1e-12) for quota, mass in zip(quotas, masses, strict=True)])
+
+    def _divided(self, coarser: Filler, divisions: np.ndarray) -> Filler:
+        """The poses so far, on a grid with these divisions."""
+        if (divisions == coarser.grid.divisions).all():
+            return coarser
+        filler = self._filler(divisions)
+        filler.adopt(coarser)
+        return filler
 
     def _check_captured_suffice(self, count: int) -> None:
         available, shares = np.array(self.library.type_counts()), self.settings.shares

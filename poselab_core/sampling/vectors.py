@@ -6,15 +6,12 @@ from poselab_core.body.shapes import reference_body
 from poselab_core.jit import inlined
 from poselab_core.poses.library import PoseLibrary
 from poselab_core.simd import LANE_NUMBERS, LANES, Lanes, load, sum_of_lanes, where
-from poselab_core.skeleton.joints import Joint
+from poselab_core.skeleton.joints import Joint, both_sides
 from poselab_core.skeleton.kinematics import forward_kinematics
 from poselab_core.workers import chunks
 
-_LIMB_POINTS = ("SHOULDER", "ELBOW", "WRIST", "HAND", "HIP", "KNEE", "ANKLE", "FOOT")
-POINTS = np.array(
-    [Joint.PELVIS, Joint.SPINE, Joint.NECK, Joint.HEAD_CENTER]
-    + [Joint[f"{side}_{name}"] for side in ("LEFT", "RIGHT") for name in _LIMB_POINTS]
-)
+_LIMB_POINTS = both_sides("shoulder", "elbow", "wrist", "hand", "hip", "knee", "ankle", "foot")
+POINTS = np.array([Joint.PELVIS, Joint.SPINE, Joint.NECK, Joint.HEAD_CENTER, *_LIMB_POINTS])
 VECTOR_SIZE = 3 * len(POINTS)
 
 

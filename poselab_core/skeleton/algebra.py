@@ -57,6 +57,12 @@ def length(a: Vector) -> float:
 
 
 @kernel
+def direction(a: Vector) -> Vector:
+    """Of length one; zero stays zero."""
+    return scale(a, 1 / max(length(a), 1e-300))
+
+
+@kernel
 def multiply(p: Quaternion, q: Quaternion) -> Quaternion:
     """The rotation that applies `q`, then `p`."""
     return (
@@ -80,6 +86,12 @@ def rotate(q: Quaternion, v: Vector) -> Vector:
 
 
 @kernel
+def rotated_axes(q: Quaternion) -> tuple[Vector, Vector, Vector]:
+    """Where X, Y and Z point after the rotation: the columns of its matrix."""
+    return rotate(q, (1.0, 0.0, 0.0)), rotate(q, (0.0, 1.0, 0.0)), rotate(q, (0.0, 0.0, 1.0))
+
+
+@kernel
 def from_rotation_vector(v: Vector) -> Quaternion:
     angle = length(v)
     factor = math.sin(0.5 * angle) / angle if angle > 1e-9 else 0.5
@@ -93,3 +105,45 @@ def to_rotation_vector(q: Quaternion) -> Vector:
     sine = length(axis)
     factor = 2.0 * math.atan2(sine, abs(q[0])) / sine if sine > 1e-9 else 2.0
     return scale(axis, math.copysign(factor, q[0]))
+
+
+@kernel
+def normalised(q: Quaternion) -> Quaternion:
+    """Of length one, with w not negative."""
+    factor = math.copysign(1 / math.sqrt(q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3]), q[0])
+    return q[0] * factor, q[1] * factor, q[2] * factor, q[3] * factor
+
+
+@kernel
+def arc(start: Vector, end: Vector) -> Quaternion:
+    """The least rotation from one unit vector to another."""
+    if dot(start, end) < -1 + 1e-12:
+        axis = cross(start, (0.0, 1.0, 0.0) if abs(start[1]) < 0.9 else (1.0, 0.0, 0.0))
+        return normalised((0.0, axis[0], axis[1], axis[2]))
+    axis = cross(start, end)
+    return normalised((1 + dot(start, end), axis[0], axis[1], axis[2]))
+
+
+@kernel
+def angle_about(axis: Vector, start: Vector, end: Vector) -> float:
+    """From `start` round to `end`, as seen along a unit axis."""
+    return math.atan2(dot(cross(start, end), axis), dot(start, end) - dot(start, axis) * dot(end, axis))
+
+
+@kernel
+def twist_about(q: Quaternion, axis: Vector) -> float:
+    """The radians by which a rotation turns about a unit axis, once its swing is taken out."""
+    along = dot((q[1], q[2], q[3]), axis)
+    return 2.0 * math.atan2(along if q[0] >= 0 else -along, abs(q[0]))
+
+
+@kernel
+def snapped(vector: np.ndarray, within_deg: float) -> np.ndarray:
+    """The nearest coordinate axis if it is that near, since riggers work along axes; else the unit direction."""
+    result = np.array(direction((vector[0], vector[1], vector[2])))
+    for axis in range(3):
+        if abs(result[axis]) > math.cos(math.radians(within_deg)):
+            sign = math.copysign(1.0, result[axis])
+            result[:] = 0
+            result[axis] = sign
+    return result

@@ -45,18 +45,32 @@ POINT_COUNT = 25
 POINT_NAMES = tuple(joint.name.lower() for joint in Joint)
 JOINT_NAMES = POINT_NAMES[:JOINT_COUNT]
 
+POINT_KINDS = tuple(name.removeprefix("left_").removeprefix("right_") for name in POINT_NAMES)
+"""Names without their side."""
+JOINT_KINDS = POINT_KINDS[:JOINT_COUNT]
+
 PARENTS = np.array([-1, 0, 1, 2, 3, 4, 3, 6, 7, 8, 0, 10, 11, 3, 13, 14, 15, 0, 17, 18, 5, 9, 16, 12, 19])
 """(25,) the joint that carries each point."""
 
 BONE_TIPS = np.array([1, 2, 3, 4, 5, 20, 7, 8, 9, 21, 11, 12, 23, 14, 15, 16, 22, 18, 19, 24])
 """(20,) the point at the far end of each joint's bone."""
 
+LIMB_ROOTS = np.array([Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER, Joint.LEFT_HIP, Joint.RIGHT_HIP])
+"""(4,) the first joint of each limb; its middle and end joints are the next two."""
+LIMB_DIRECTIONS = np.array([[1.0, 0, 0], [-1, 0, 0], [0, 0, -1], [0, 0, -1]])
+"""(4, 3) where each limb points in the T-pose."""
 
-def other_side(name: str) -> str:
+
+def _other_side(name: str) -> str:
     """`left_knee` for `right_knee` and the reverse; a name on the midline is its own."""
     side, _, rest = name.partition("_")
     return {"left": f"right_{rest}", "right": f"left_{rest}"}.get(side, name)
 
 
-MIRRORED = np.array([POINT_NAMES.index(other_side(name)) for name in POINT_NAMES])
+MIRRORED = np.array([POINT_NAMES.index(_other_side(name)) for name in POINT_NAMES])
 """(25,) each point's twin on the other side."""
+
+
+def both_sides(*kinds: str) -> list[Joint]:
+    """The left joints of these kinds, then the right ones."""
+    return [Joint[f"{side}_{kind}".upper()] for side in ("left", "right") for kind in kinds]

@@ -5,7 +5,7 @@ import numpy as np
 from poselab_core.jit import kernel
 from poselab_core.skeleton.algebra import add, multiply, quaternion_at, rotate, store, vector_at
 from poselab_core.skeleton.joints import JOINT_COUNT, PARENTS, POINT_COUNT
-from poselab_core.skeleton.rotations import compose, invert
+from poselab_core.skeleton.rotations import apply, compose, invert
 
 
 @kernel
@@ -44,3 +44,10 @@ def local_rotations(world: np.ndarray) -> np.ndarray:
     local = world.copy()
     local[..., 1:, :] = compose(invert(world[..., PARENTS[1:JOINT_COUNT], :]), world[..., 1:, :])
     return local
+
+
+def rest_offsets(points: np.ndarray, world: np.ndarray) -> np.ndarray:
+    """The offsets (25, 3) of the skeleton whose `points` (25, 3) lie there under the `world` rotations (20, 4)."""
+    offsets = np.zeros_like(points)
+    offsets[1:] = apply(invert(world[PARENTS[1:]]), points[1:] - points[PARENTS[1:]])
+    return offsets

@@ -5,6 +5,7 @@ import numpy as np
 from poselab_core.skeleton.joints import JOINT_COUNT, MIRRORED
 
 IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
+X, Y, Z = np.eye(3)
 
 
 def compose(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:

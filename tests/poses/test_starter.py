@@ -2,13 +2,12 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from poselab_core.body.collision import JOINT_KINDS
 from poselab_core.errors import PoseLabError
 from poselab_core.poses.building import build_library
 from poselab_core.poses.starter import key_poses, related_pairs, starter_library
 from poselab_core.poses.validity import check_poses
 from poselab_core.presets import preset_table
-from poselab_core.skeleton.joints import JOINT_NAMES
+from poselab_core.skeleton.joints import JOINT_KINDS, JOINT_NAMES
 
 
 @pytest.mark.parametrize("kind, file", [(1, "upright"), (2, "acrobatic"), (3, "ground")])
