@@ -39,12 +39,12 @@ def _side_by_side(heading: str, columns: dict[str, dict[str, float]]) -> list[li
 
 
 def comparison_tables(by_model: dict[str, Any]) -> dict[str, list[list[str]]]:
-    """Models side by side, by title: every measure overall, then the share within 10 cm by type, joint and source."""
+    """Models side by side, by title: every measure overall, then the share within 10 cm by type, source and joint."""
     overall = {
         name: {MEASURES[key]: value for key, value in scores["overall"].items()} for name, scores in by_model.items()
     }
     tables = {"All measures": _side_by_side("measure", overall)}
-    for group in ("type", "joint", "source"):
+    for group in ("type", "source", "joint"):
         columns = {
             name: {member: each["within_10cm"] for member, each in _members(scores, f"by_{group}").items() if each}
             for name, scores in by_model.items()

@@ -67,14 +67,15 @@ def evaluation(scores: dict[str, Any], estimator: Estimator, images: ImageSource
 
 
 def comparison(by_model: dict[str, Any], estimators: dict[str, Estimator], images: ImageSource) -> list[Section]:
-    sections = [Section(title, table=rows) for title, rows in comparison_tables(by_model).items()]
+    overall, *groups = (Section(title, table=rows) for title, rows in comparison_tables(by_model).items())
     caption = f"{scores_caption(next(iter(by_model.values())))}. Each change is in points, from the first model."
     text = f"Drawn evenly from the images, with the true joints in green. From the top: {'; '.join(estimators)}."
     return [
-        sections[0]._replace(text=f"{caption} {_MEASURES_NOTE}"),
+        overall._replace(text=f"{caption} {_MEASURES_NOTE}"),
+        *groups[:-1],
         Section("Skeletons", text, figure=embed(comparison_sheet(images, list(estimators.values())))),
         Section("Accuracy by joint", figure=embed(joint_bars(by_model))),
-        *sections[1:],
+        *groups[-1:],
     ]
 
 
@@ -99,6 +100,8 @@ def _poses(done: Run) -> Section:
             f"Resampling kept {summary['kept']:,} poses, synthesized {summary['synthesized']:,}"
             f" ({summary['repaired']:,} of them repaired) and rejected {sum(summary['rejected'].values()):,}."
         )
+    if (asked := done.recipe.resample) and (asked.weights or asked.like) and not asked.mix:
+        text += " Steering has also shifted the shares of the types; mix in [resample] holds them."
     return Section("Poses", text, table, embed(coverage_figure(done.poses, done.resampled, done.test_poses)))
 
 

@@ -11,7 +11,8 @@ from poselab_core.datasets import joints_csv
 from poselab_core.datasets.batches import Batch, Facts
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.datasets.depth_files import write_exr, write_png
-from poselab_core.datasets.frames import CAMERA_FILE, LABELS_FOLDER, Recording
+from poselab_core.datasets.frames import LABELS_FOLDER, Recording
+from poselab_core.datasets.intrinsics import CAMERA_FILE
 from poselab_core.datasets.manifest import Manifest
 from poselab_core.datasets.rendering import IMAGES_PER_SHARD
 from poselab_core.datasets.settings import DepthFormat, FrameSettings

@@ -1,6 +1,5 @@
 """What people record: a folder of depth files, one file, or a stack, with the camera that took them."""
 
-import json
 import operator
 import re
 from pathlib import Path
@@ -10,17 +9,14 @@ import numpy as np
 
 from poselab_core.datasets import manifest
 from poselab_core.datasets.depth_files import DEPTH_SUFFIXES, read_values, stack_size, to_millimetres
+from poselab_core.datasets.intrinsics import find_intrinsics
 from poselab_core.datasets.settings import FrameSettings
 from poselab_core.errors import FileError, PoseLabError
-from poselab_core.imaging.camera import Intrinsics, parse_intrinsics, sensor_intrinsics
 from poselab_core.imaging.pictures import Picture, open_record, pack
 from poselab_core.storage import fingerprint
 
-CAMERA_FILE = "camera.json"
 LABELS_FOLDER = "labels"
 MAX_FRAMES = 2_000_000
-
-_LENS = ("fx", "fy", "cx", "cy")
 
 
 class Frame(NamedTuple):
@@ -65,58 +61,6 @@ def list_frames(path: Path) -> list[Frame]:
     return list(frames.values())
 
 
-def read_camera(path: Path) -> Intrinsics:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        values: dict[str, Any] = {}
-        for key, value in pairs:
-            if key.lower() in Intrinsics._fields and key.lower() in values and values[key.lower()] != value:
-                raise PoseLabError(f"the camera's '{key}' is given twice")
-            values[key.lower()] = value
-        return values
-
-    try:
-        return parse_intrinsics(json.loads(path.read_bytes(), object_pairs_hook=without_repeats))
-    except OSError as error:
-        raise FileError(path, (error.strerror or "cannot be read").lower()) from error
-    except (ValueError, RecursionError) as error:
-        raise FileError(path, f"is not valid JSON ({error})") from error
-    except PoseLabError as error:
-        raise FileError(path, str(error)) from error
-
-
-def _sensor_at(name: str, frame: Path, width: int, height: int) -> Intrinsics:
-    """A preset's lens at another resolution of the same view."""
-    preset = sensor_intrinsics(name)
-    zoom = width / preset.width
-    if abs(zoom * preset.height - height) > 1:
-        raise FileError(
-            frame, f"is {width} x {height} pixels, not the shape of {name}'s {preset.width} x {preset.height}"
-        )
-    centre = ((preset.cx + 0.5) * zoom - 0.5, (preset.cy + 0.5) * zoom - 0.5)
-    return Intrinsics(width, height, preset.fx * zoom, preset.fy * zoom, *centre)
-
-
-def _find_intrinsics(first: Frame, settings: FrameSettings) -> Intrinsics:
-    height, width = read_values(first.path, first.page).shape
-    lens = {key: getattr(settings, key) for key in _LENS if getattr(settings, key) is not None}
-    camera_file = Path(settings.camera or first.path.parent / CAMERA_FILE)
-    if settings.camera and settings.sensor:
-        raise PoseLabError("give either --camera or --sensor, not both")
-    if len(lens) == len(_LENS):
-        return parse_intrinsics({"width": width, "height": height, **lens})
-    if settings.sensor:
-        known = _sensor_at(settings.sensor, first.path, width, height)
-    elif settings.camera or camera_file.exists():
-        known = read_camera(camera_file)
-    else:
-        missing = " ".join(f"--{key}" for key in _LENS if key not in lens)
-        raise FileError(
-            first.path.parent,
-            f"has no {CAMERA_FILE}, so the intrinsics are missing; add one, or give --sensor or {missing}",
-        )
-    return parse_intrinsics(known._asdict() | lens)
-
-
 def depth_record(depth_mm: np.ndarray) -> np.ndarray:
     """The record (see `imaging.pictures`) of an unlabelled uint16 depth image."""
     return pack(depth_mm, np.zeros(depth_mm.shape, np.uint32), 0, 0)
@@ -134,7 +78,9 @@ class Recording:
         self.frames = list_frames(self.path)
         self.names = [frame.name for frame in self.frames]
         self.folder = self.frames[0].path.parent
-        self.intrinsics = _find_intrinsics(self.frames[0], self.settings)
+        first = self.frames[0]
+        height, width = read_values(first.path, first.page).shape
+        self.intrinsics = find_intrinsics(first.path, width, height, self.settings)
         if self.settings.mirrored:
             self.intrinsics = self.intrinsics._replace(cx=self.intrinsics.width - 1 - self.intrinsics.cx)
 

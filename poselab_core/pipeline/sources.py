@@ -9,7 +9,8 @@ from poselab_core.datasets import joints_csv, manifest
 from poselab_core.datasets.batches import Batch, Facts, ImageSource
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.datasets.exported import FACTS_FILE, ExportedFrames
-from poselab_core.datasets.frames import CAMERA_FILE, Recording, depth_record
+from poselab_core.datasets.frames import Recording, depth_record
+from poselab_core.datasets.intrinsics import CAMERA_FILE
 from poselab_core.datasets.settings import FrameSettings
 from poselab_core.errors import FileError
 from poselab_core.estimation.estimator import Estimator

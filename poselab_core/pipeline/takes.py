@@ -1,8 +1,4 @@
-"""Takes: poses that keep their heading, travel and timing. They come from a clip, or from fitting a recording.
-
-A recording's take is set in its `room`: Z up, the floor at z = 0, and the camera above the origin looking along +Y.
-The room follows from the frames alone, so a BVH file, which has no place for a camera, still meets its point clouds.
-"""
+"""Takes: poses that keep their heading, travel and timing. They come from a clip, or from fitting a recording."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -13,29 +9,22 @@ from scipy.spatial.transform import Rotation
 from poselab_core.body.foreign import grounded_pelvis, native_character
 from poselab_core.body.shapes import reference_body
 from poselab_core.datasets.frames import Recording
-from poselab_core.errors import FileError, PoseLabError
-from poselab_core.estimation.floor import find_surfaces
-from poselab_core.imaging.camera import unproject
+from poselab_core.errors import FileError
 from poselab_core.mocap.bvh_writer import write_bvh
 from poselab_core.mocap.clips import retarget_clip
 from poselab_core.mocap.files import SceneReader, blaming, read_motions
 from poselab_core.mocap.placement import upright_rotation
 from poselab_core.mocap.settings import ImportSettings
+from poselab_core.pipeline.room_space import camera_to_room
 from poselab_core.poses.building import build_library, heading_rad
 from poselab_core.poses.library import load_library, save_library
-from poselab_core.progress import Progress, silent
 from poselab_core.settings import suggestion
 from poselab_core.skeleton.joints import JOINT_NAMES
 from poselab_core.skeleton.rotations import about, apply, compose, unit
 
 _UP = np.array([0.0, 0.0, 1.0])
-_SURVEY_FRAMES = 5
 _AIRBORNE_M = 0.1
 """A fitted body that is less far off the floor is standing on it."""
-_CLOUD_POINTS = 3_000_000
-"""In all frames together: 50 MB in a .blend."""
-_CLOUD_REACH_M = 1.5
-"""From the pelvis: the whole person and a little of the room."""
 
 
 class Take(NamedTuple):
@@ -47,21 +36,6 @@ class Take(NamedTuple):
     """None for a library that was never a sequence."""
     frames: np.ndarray
     """(F,) the frame of each pose, from 0 and rising. A frame that showed nobody has no pose."""
-
-
-def camera_to_room(recording: Recording) -> np.ndarray:
-    """(3, 4). Where no floor is in view, the camera counts as level and the lowest readings as the ground."""
-    depths = [recording[index] for index in np.unique(np.linspace(0, len(recording) - 1, _SURVEY_FRAMES).astype(int))]
-    floors = [floor for depth in depths if (floor := find_surfaces(depth, recording.intrinsics).floor)]
-    if floors:
-        up = unit(np.median([floor.normal for floor in floors], axis=0))
-        height_m = np.median([floor.offset_m for floor in floors])
-    else:
-        lows = [unproject(depth, recording.intrinsics)[depth > 0, 1].max() for depth in depths if depth.any()]
-        up, height_m = np.array([0.0, -1.0, 0.0]), np.median(lows or [0])
-    # The image's x axis, unlike the line of sight, is level for an overhead camera too.
-    right = unit(np.array([1.0, 0.0, 0.0]) - up[0] * up)
-    return np.column_stack([[right, np.cross(up, right), up], height_m * _UP])
 
 
 def fitted_take(
@@ -134,21 +108,3 @@ def load_take(
         pelvis_cm = motion.read(frames).positions[:, motion.skeleton.names.index("pelvis")]
         return Take(clip.rotations, apply(upright_rotation("y"), pelvis_cm) / 100, clip.fps, frames)
     return Take(clip.rotations, clip.root_positions, clip.fps, frames)
-
-
-def point_clouds(recording: Recording, take: Take, progress: Progress = silent) -> tuple[np.ndarray, np.ndarray]:
-    """The readings near the person in each frame of the take: points (P, 3) in the room, and each one's frame."""
-    if take.frames[-1] >= len(recording):
-        raise PoseLabError(
-            f"the take has {take.frames[-1] + 1:,} frames, but {recording.path} only {len(recording):,};"
-            " choose the frames that it was fitted to"
-        )
-    room, clouds = camera_to_room(recording).astype(np.float32), []
-    random, most = np.random.default_rng(0), max(_CLOUD_POINTS // len(take.frames), 1)
-    for frame, pelvis in zip(take.frames.tolist(), take.pelvis, strict=True):
-        depth = recording[frame]
-        points = unproject(depth, recording.intrinsics)[depth > 0] @ room[:, :3].T + room[:, 3]
-        points = points[np.linalg.norm(points - pelvis, axis=1) < _CLOUD_REACH_M]
-        clouds.append(random.choice(points, most, replace=False) if len(points) > most else points)
-        progress("Reading frames", len(clouds), len(take.frames))
-    return np.concatenate(clouds), np.repeat(take.frames, list(map(len, clouds)))

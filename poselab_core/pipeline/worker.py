@@ -137,14 +137,15 @@ def read_take(
     from poselab_core.datasets.frames import Recording
     from poselab_core.datasets.settings import FrameSettings
     from poselab_core.mocap.settings import ImportSettings
-    from poselab_core.pipeline.takes import load_take, point_clouds
+    from poselab_core.pipeline.room_space import point_clouds
+    from poselab_core.pipeline.takes import load_take
 
     progress("Reading the motion", 0, 1)
     take = load_take(path, name, ImportSettings.parse(settings), read_scene)
     arrays: dict[str, Any] = {"rotations": take.rotations, "pelvis": take.pelvis, "frames": take.frames}
     if frames:
         recording = Recording(frames, FrameSettings.parse(frame_settings or {}))
-        arrays["points"], arrays["point_frames"] = point_clouds(recording, take, progress)
+        arrays["points"], arrays["point_frames"] = point_clouds(recording, take.frames, take.pelvis, progress)
     np.savez(folder / TAKE, **arrays)
     return take.fps
 

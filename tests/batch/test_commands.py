@@ -94,14 +94,14 @@ def test_a_recipe_ends_in_a_report_and_a_second_run_does_nothing(workshop, tmp_p
     sources = {"source_files": ("<script>a/1.bvh", "b/2.bvh"), "source_index": np.arange(len(library)) % 2}
     save_library(replace(library, **sources), tmp_path / "poses.npz")
     (tmp_path / "tiny.toml").write_text(
-        'title = "<b>Mine</b>"\n[poses]\nlibrary = "poses.npz"\n[resample]\ncount = 400\n'
+        'title = "<b>Mine</b>"\n[poses]\nlibrary = "poses.npz"\n[resample]\ncount = 400\nweights = "b=2"\n'
         '[render]\nimages = 500\nbodies = "paper"\n[train]\npreset = "quick"\n'
         '[evaluate]\nlibrary = "poses.npz"\nmethod = "offsets"\n'
     )
     first = output_of("run", tmp_path / "tiny.toml")
     page = (tmp_path / "tiny-run/report.html").read_text()
     assert "&lt;b&gt;Mine" in page and "&lt;script&gt;a" in page and "<script>" not in page
-    assert "Training used 300 of the test poses" in page
+    assert "Training used 300 of the test poses" in page and "shifted the shares" in page
     assert page.count('src="data:image/png') == page.count("src=") == 4
 
     written = {path: path.stat().st_mtime_ns for path in (tmp_path / "tiny-run").rglob("*.[nj]*")}

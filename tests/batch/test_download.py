@@ -9,8 +9,9 @@ import pytest
 from filelock import FileLock
 from mocap.performers import acclaim_texts, exercise
 
-from poselab_batch import download
-from poselab_batch.download import ATTEMPTS, FLOOR_SUBJECTS, download_cmu, parse_subjects
+from poselab_batch import fetching
+from poselab_batch.download import FLOOR_SUBJECTS, download_cmu, parse_subjects
+from poselab_batch.fetching import ATTEMPTS
 from poselab_core.errors import PoseLabError
 from poselab_core.mocap.importing import import_motion
 
@@ -47,7 +48,7 @@ class Site(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def site(monkeypatch):
-    monkeypatch.setattr(download, "_FIRST_WAIT_S", 0)
+    monkeypatch.setattr(fetching, "_FIRST_WAIT_S", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Site) as server:
         server.files = {"/search.php?subjectnumber=7": PAGE, "/search.php?subjectnumber=4": b"<html></html>"}
@@ -104,7 +105,7 @@ def test_what_the_site_lacks_is_named(site, tmp_path):
 
 def test_a_login_page_is_not_kept_as_motion(site, tmp_path):
     site.files[TRIAL] = b"<html>Please sign in</html>"
-    with pytest.raises(PoseLabError, match="other than motion capture"):
+    with pytest.raises(PoseLabError, match="other than the file"):
         download_cmu([7], tmp_path, site=site.url)
     assert not list(tmp_path.glob("07/*07_01*"))
 
