@@ -86,7 +86,7 @@ class Parsed(Exception):
 def parse_script(*words):
     """Start a script, and stop it once it has accepted its arguments."""
     path = ROOT / (f"{words[1].replace('.', '/')}.py" if words[0] == "-m" else words[0])
-    if "argparse" not in path.read_text():
+    if "sys.argv[" in path.read_text():  # It has no options to get wrong.
         return
     parse = argparse.ArgumentParser.parse_args
 
