@@ -16,7 +16,6 @@ from scipy.spatial import KDTree
 from poselab_core.body.collision import CollisionShapes, collision_shapes
 from poselab_core.body.foreign import (
     Character,
-    Skin,
     dressed,
     fit_character,
     native_character,
@@ -27,6 +26,7 @@ from poselab_core.body.foreign import (
 from poselab_core.body.settings import BodyShape, PartScheme
 from poselab_core.body.shapes import build_body
 from poselab_core.body.skinning import Body
+from poselab_core.body.stand_in import Skin
 from poselab_core.errors import PoseLabError
 from poselab_core.skeleton.joints import JOINT_COUNT, Joint
 

@@ -6,8 +6,9 @@ import bpy
 import numpy as np
 
 from poselab_core.body.collision import collision_shapes
-from poselab_core.body.foreign import Skin, dressed, standing_place, surface_points, transformed, wears_template
+from poselab_core.body.foreign import dressed, standing_place, surface_points, transformed, wears_template
 from poselab_core.body.settings import PartScheme
+from poselab_core.body.stand_in import Skin
 from poselab_core.body.subdivision import split_long_edges
 from poselab_core.errors import PoseLabError
 from poselab_core.imaging.camera import Intrinsics
