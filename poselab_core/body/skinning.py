@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poselab_core.body.mesh import vertex_normals  # noqa: F401
 from poselab_core.jit import inlined, kernel
 from poselab_core.skeleton.algebra import inverse, multiply, quaternion_at, rotate, rotated_axes, subtract, vector_at
 from poselab_core.skeleton.joints import JOINT_COUNT, POINT_COUNT

@@ -7,7 +7,7 @@ import numpy as np
 from poselab_core.hashing import random_below
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.jit import kernel
-from poselab_core.skeleton.algebra import cross, dot, length, scale, store, subtract, vector_at
+from poselab_core.skeleton.algebra import cross, direction, dot, length, store, subtract, vector_at
 
 NORMAL_REACH = 2
 """Samples to either side from which a normal is taken, wide enough to span a Kinect's depth steps."""
@@ -48,7 +48,7 @@ def surface_normals(points: np.ndarray) -> np.ndarray:
             top, bottom = vector_at(above, column), vector_at(below, column)
             if min(left[2], right[2], top[2], bottom[2], points[row, column, 2]) > 0:
                 normal = cross(subtract(bottom, top), subtract(right, left))
-                store(normals[row], column, scale(normal, 1 / max(length(normal), 1e-12)))
+                store(normals[row], column, direction(normal))
     return normals
 
 

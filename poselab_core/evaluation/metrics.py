@@ -5,14 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from poselab_core.estimation.settings import HIT_M
-from poselab_core.skeleton.joints import POINT_NAMES
+from poselab_core.skeleton.joints import POINT_KINDS, POINT_NAMES
 
 CORRESPONDENCE_M = 0.05
 
-SCORED = np.isin(
-    [name.removeprefix("left_").removeprefix("right_") for name in POINT_NAMES],
-    ["head", "neck", "shoulder", "elbow", "wrist", "hip", "knee", "ankle"],
-)
+SCORED = np.isin(POINT_KINDS, ["head", "neck", "shoulder", "elbow", "wrist", "hip", "knee", "ankle"])
 """(25,) the 14 joints that count on rendered images."""
 
 

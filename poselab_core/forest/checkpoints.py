@@ -3,7 +3,6 @@
 from contextlib import suppress
 from pathlib import Path
 
-from poselab_core.errors import FileError
 from poselab_core.forest.grower import Branches
 from poselab_core.forest.leaves import Leaves
 from poselab_core.forest.trees import Tree
@@ -30,13 +29,6 @@ class Checkpoints:
         header, arrays = load_archive(self.path(number), KIND, VERSION)
         branches, leaves = ([arrays[name] for name in kind._fields] for kind in (Branches, Leaves))
         return Tree(Branches(*branches), Leaves(*leaves), header["images"])
-
-    def has(self, number: int) -> bool:
-        try:
-            self.load(number)
-        except FileError:
-            return False
-        return True
 
     def remove(self) -> None:
         """Remove this job's trees, and the folder unless something else is in it."""

@@ -4,8 +4,9 @@ from functools import cache
 
 import numpy as np
 
+from poselab_core.body.mesh import vertex_normals
 from poselab_core.body.shapes import reference_body
-from poselab_core.body.skinning import Body, dense_weights, vertex_normals
+from poselab_core.body.skinning import Body, dense_weights
 from poselab_core.hashing import random_below
 from poselab_core.jit import kernel
 from poselab_core.skeleton.joints import Joint

@@ -6,7 +6,6 @@ import numpy as np
 
 from poselab_core.estimation.fitting.descent import Problem
 from poselab_core.estimation.fitting.limbs import (
-    LIMB_ROOTS,
     UNEXPLAINED,
     LimbRating,
     net_costs,
@@ -19,7 +18,7 @@ from poselab_core.estimation.fitting.trunks import SPHERE_BLENDS, SPHERE_COUNT, 
 from poselab_core.jit import loose_kernel
 from poselab_core.simd import LANES
 from poselab_core.skeleton.algebra import add, scale, store, vector_at
-from poselab_core.skeleton.joints import POINT_COUNT
+from poselab_core.skeleton.joints import LIMB_ROOTS, POINT_COUNT
 
 _PIXELS = 64
 _LIMB_POSES = 640

@@ -9,7 +9,7 @@ from poselab_core.estimation.fitting.model import ANGLES, GIRTH, LOG_SCALE, PARA
 from poselab_core.estimation.fitting.system import Loads, System, along, push_bone, stiffen_bone
 from poselab_core.jit import loose_kernel
 from poselab_core.poses.prior import FEATURE_COUNT, VIEW_FEATURES, PosePrior
-from poselab_core.skeleton.algebra import add, length, scale, subtract, vector_at
+from poselab_core.skeleton.algebra import add, direction, scale, subtract, vector_at
 
 _FREEDOM = 60.0
 """Degrees of freedom of the prior's Student's t distributions."""
@@ -135,15 +135,12 @@ def intersection_cost(
             vector_at(spheres, contacts.spheres[contact, 0]),
             vector_at(spheres, contacts.spheres[contact, 1]),
         )
-        apart = subtract(first, second)
-        direction, middle = scale(apart, 1 / max(length(apart), 1e-9)), scale(add(first, second), 0.5 * size)
+        apart, middle = direction(subtract(first, second)), scale(add(first, second), 0.5 * size)
         depth_m = contacts.depth_m[contact] - _FLESH_M
         cost += weight * math.log1p((depth_m / _CONTACT_REACH_M) ** 2)
         stiffness = 2 * weight / (depth_m**2 + _CONTACT_REACH_M**2)
         for side in range(2):
             bone = contacts.bones[contact, side]
-            push_bone(
-                loads.wrenches, bone, middle, nothing, scale(direction, (2 * side - 1) * stiffness * depth_m / size)
-            )
-            stiffen_bone(loads.blocks, bone, middle, nothing, along(direction, stiffness / size**2))
+            push_bone(loads.wrenches, bone, middle, nothing, scale(apart, (2 * side - 1) * stiffness * depth_m / size))
+            stiffen_bone(loads.blocks, bone, middle, nothing, along(apart, stiffness / size**2))
     return cost

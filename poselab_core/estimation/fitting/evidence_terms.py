@@ -10,7 +10,7 @@ from poselab_core.estimation.fitting.system import pull_along, pull_towards
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.rasteriser import NEAR_M
 from poselab_core.jit import loose_kernel
-from poselab_core.skeleton.algebra import Vector, add, dot, length, scale, subtract, vector_at
+from poselab_core.skeleton.algebra import Vector, add, direction, dot, length, scale, subtract, vector_at
 from poselab_core.skeleton.joints import POINT_COUNT
 
 _VOTE_SHARES = np.array([0.5, 0.2, 0.2, 0.4, 0.7, 0.7, *[0.2, 1, 1, 1, 1, 1, 1] * 2, 0.5, 0.4, 0.4, 0.4, 0.4])
@@ -195,7 +195,7 @@ def free_space_cost(
             edge = int(best & _INDEX_BITS)
             error = subtract(place, scale((edges[0, edge], edges[1, edge], 1.0), max(edges[2, edge], place[2])))
             if length(error) - _SLACK_M < jut_m:
-                jut_m, outwards = length(error) - _SLACK_M, scale(error, 1 / max(length(error), 1e-9))
+                jut_m, outwards = length(error) - _SLACK_M, direction(error)
         if jut_m > 0:
             miss, stiffness = geman_mcclure(jut_m * jut_m, reach_m)
             cost += share * miss

@@ -14,7 +14,6 @@ from poselab_core.estimation.fitting.evidence_terms import (
 )
 from poselab_core.estimation.fitting.lanes import places_at
 from poselab_core.estimation.fitting.limbs import (
-    LIMB_ROOTS,
     UNEXPLAINED,
     LimbRating,
     net_costs,
@@ -27,6 +26,7 @@ from poselab_core.estimation.fitting.observation import FAR_M, Observation
 from poselab_core.jit import loose_kernel
 from poselab_core.simd import LANES, load, save
 from poselab_core.skeleton.algebra import Vector, add, store, subtract, vector_at
+from poselab_core.skeleton.joints import LIMB_ROOTS
 
 _APART_M = 0.18
 """Descent finds limb poses that are nearer than this."""

@@ -1,7 +1,8 @@
 """Rating every limb pose of the prior on a given trunk, 32 at a time.
 
 A pose is three capsules. It gains by the pixels that it explains better than the rest of the body does, and loses by
-crossing empty space and by being rare.
+crossing empty space and by being rare. Limb l, of `LIMB_ROOTS`, is of kind `l // 2` in the prior, and its twin is
+limb `l ^ 1`.
 """
 
 import math
@@ -16,10 +17,8 @@ from poselab_core.jit import inlined, loose_kernel
 from poselab_core.poses.prior import PosePrior
 from poselab_core.simd import LANES, convert, gather, load, save
 from poselab_core.skeleton.algebra import add, scale, vector_at
-from poselab_core.skeleton.joints import PARENTS, Joint
+from poselab_core.skeleton.joints import LIMB_ROOTS, PARENTS
 
-LIMB_ROOTS = np.array([Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER, Joint.LEFT_HIP, Joint.RIGHT_HIP])
-"""Limb l is of kind `l // 2` in the prior, and its twin is limb `l ^ 1`."""
 UNEXPLAINED = 0.35
 """A pixel that costs less is not worth a limb's while."""
 

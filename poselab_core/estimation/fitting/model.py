@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from poselab_core.body.collision import JOINT_KINDS, CollisionShapes, collision_shapes
+from poselab_core.body.collision import CollisionShapes, collision_shapes
+from poselab_core.body.mesh import vertex_normals
 from poselab_core.body.settings import BodyShape
 from poselab_core.body.shapes import build_body, named_body, reference_body
-from poselab_core.body.skinning import Body, dense_weights, vertex_normals
+from poselab_core.body.skinning import Body, dense_weights
 from poselab_core.farthest import farthest_points
 from poselab_core.jit import loose_kernel
 from poselab_core.poses.limits import ANGLE_AXES, joint_limits, joint_rotation
@@ -25,12 +26,12 @@ from poselab_core.skeleton.algebra import (
     from_rotation_vector,
     length,
     quaternion_at,
-    rotate,
+    rotated_axes,
     scale,
     store,
     vector_at,
 )
-from poselab_core.skeleton.joints import JOINT_COUNT, PARENTS, POINT_COUNT
+from poselab_core.skeleton.joints import JOINT_COUNT, JOINT_KINDS, PARENTS, POINT_COUNT
 from poselab_core.skeleton.kinematics import pose_skeleton
 from poselab_core.skeleton.rotations import apply, invert
 
@@ -182,10 +183,8 @@ def pose_bones(offsets: np.ndarray, state: np.ndarray, posture: Posture) -> None
         store(places, point, scale(vector_at(places, point), size))
 
     for joint in range(JOINT_COUNT):
-        turn = quaternion_at(world, joint)
-        _store_row(frames, joint, 0, rotate(turn, (1.0, 0.0, 0.0)))
-        _store_row(frames, joint, 1, rotate(turn, (0.0, 1.0, 0.0)))
-        _store_row(frames, joint, 2, rotate(turn, (0.0, 0.0, 1.0)))
+        for index, axis in enumerate(rotated_axes(quaternion_at(world, joint))):
+            _store_row(frames, joint, index, axis)
         swing = angles = triple_at(state, ANGLES + 3 * joint)
         if joint:
             swing = add(scale(row_at(ANGLE_AXES, joint, 0), angles[0]), scale(row_at(ANGLE_AXES, joint, 1), angles[1]))

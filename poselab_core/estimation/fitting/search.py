@@ -6,10 +6,11 @@ from scipy.spatial.transform import Rotation
 from poselab_core.estimation.fitting.assembly import assemble
 from poselab_core.estimation.fitting.descent import Hypotheses, Problem, Stage, descend
 from poselab_core.estimation.fitting.jumps import other_limbs, swap_limbs
-from poselab_core.estimation.fitting.limbs import LIMB_ROOTS, LimbRating
+from poselab_core.estimation.fitting.limbs import LimbRating
 from poselab_core.estimation.fitting.ranking import lowest
 from poselab_core.estimation.fitting.starts import example_starts, turn_states
 from poselab_core.estimation.fitting.trunks import find_trunks
+from poselab_core.skeleton.joints import LIMB_ROOTS
 
 FINE = Stage(
     votes=1.0,

@@ -10,16 +10,9 @@ from poselab_core.estimation.fitting.observation import Observation
 from poselab_core.estimation.fitting.ranking import distinct, lowest
 from poselab_core.jit import loose_kernel
 from poselab_core.poses.prior import PosePrior
-from poselab_core.skeleton.joints import Joint
+from poselab_core.skeleton.joints import Joint, both_sides
 
-_MATCHED = np.array(
-    [Joint.HEAD_CENTER, Joint.NECK]
-    + [
-        Joint[f"{side}_{name}"]
-        for side in ("LEFT", "RIGHT")
-        for name in ("SHOULDER", "ELBOW", "WRIST", "HIP", "KNEE", "ANKLE")
-    ]
-)
+_MATCHED = np.array([Joint.HEAD_CENTER, Joint.NECK, *both_sides("shoulder", "elbow", "wrist", "hip", "knee", "ankle")])
 _REACH_M = 0.15
 """A mode this far from an example's point agrees with it by half."""
 _LEAST_MODE_WEIGHT = 0.05
