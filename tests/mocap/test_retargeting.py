@@ -1,5 +1,7 @@
 """Whatever a file's conventions, the performer's own pose comes out."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from mocap.performers import (
@@ -20,10 +22,13 @@ from scipy.spatial.transform import Rotation
 from poselab_core.body.shapes import reference_body
 from poselab_core.body.skinning import pose_body
 from poselab_core.errors import FileError
+from poselab_core.mocap.bvh import parse_bvh
 from poselab_core.mocap.bvh_writer import write_bvh
 from poselab_core.mocap.clips import retarget_clip
 from poselab_core.mocap.files import read_motions
 from poselab_core.mocap.importing import describe_motion
+from poselab_core.mocap.mending import mend_poses
+from poselab_core.poses.limits import joint_limits, poses_from_angles
 from poselab_core.skeleton.joints import Joint
 
 Z_UP = Rotation.identity()
@@ -66,6 +71,17 @@ def test_every_bone_turns_as_the_performers(imported, convention):
     assert library.source_frame.tolist() == list(range(31))
     assert np.delete(rotation_errors_deg(library.rotations, exercise(), library.source_frame), BACK, 1).max() < 0.5
     assert not library.clearance.any()
+
+
+def test_the_sign_of_a_sources_quaternion_does_not_matter():
+    motion = parse_bvh(bvh_text(exercise()).encode())
+
+    def read(frames):
+        poses = motion.read(frames)
+        return poses._replace(turns=poses.turns * np.random.default_rng(0).choice([-1, 1], (*poses.turns.shape[:2], 1)))
+
+    flipped = retarget_clip(replace(motion, read=read))
+    np.testing.assert_allclose(flipped.rotations, retarget_clip(motion).rotations, atol=1e-5)
 
 
 def test_amc_gives_the_performers_pose(imported, tmp_path):
@@ -139,6 +155,15 @@ def test_a_flipped_foot_and_a_rolled_straight_arm_are_mended(imported):
     library = imported(bvh_text(faulty))
     assert library.made_by["summary"]["mended"] == 30
     assert rotation_errors_deg(library.rotations, standing(), library.source_frame).max() < 0.5
+
+
+def test_a_back_is_impossible_from_25_degrees_beyond_its_limits():
+    angles = np.zeros((500, 20, 3))
+    angles[:, Joint.CHEST] = np.radians(np.random.default_rng(0).normal(0, 35, (500, 3)).clip(-100, 100))
+    low, high = joint_limits()[Joint.CHEST].T + np.radians([[-25], [25]])
+    expected = ((angles[:, Joint.CHEST] < low) | (angles[:, Joint.CHEST] > high)).any(axis=1)
+    assert 50 < expected.sum() < 450
+    np.testing.assert_array_equal(mend_poses(poses_from_angles(angles), joint_limits())[1], expected)
 
 
 def test_an_elbow_bent_backwards_is_dropped_unless_asked_for(imported):

@@ -118,6 +118,19 @@ def test_accepted_poses_are_clear_on_other_meshes(name, variants, mesh_depth):
     assert ((angles > joint_limits()[..., 0] - 1e-3) & (angles < joint_limits()[..., 1] + 1e-3)).all()
 
 
+def test_repair_turns_knees_and_elbows_about_their_hinges_alone(variants):
+    hinges = [Joint.LEFT_ELBOW, Joint.RIGHT_ELBOW, Joint.LEFT_KNEE, Joint.RIGHT_KNEE]
+    before = pose_angles(variants[0][:156])
+    before[:, hinges, 1] = 0
+    shapes = collision_shapes(build_body(named_body("heavy_man")))
+    after = pose_angles(
+        np.array([repair_pose(shapes, joint_limits(), pose, 0.0) for pose in poses_from_angles(before)])
+    )
+    bend, side, twist = np.abs(after - before)[:, hinges].max(axis=(0, 1))
+    assert bend > 0.1
+    assert max(side, twist) < 1e-3
+
+
 def test_repaired_poses_are_valid_and_workers_change_nothing(variants):
     poses, seeds = variants
     alone, shared = (check_poses(poses, 0.0, seeds=seeds, workers=workers) for workers in (1, 3))

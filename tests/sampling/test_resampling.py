@@ -9,10 +9,12 @@ from scipy.spatial.distance import cdist
 from poselab_core.errors import FileError, PoseLabError
 from poselab_core.poses.building import build_library
 from poselab_core.poses.library import save_library
+from poselab_core.poses.starter import starter_library
 from poselab_core.poses.validity import check_poses
 from poselab_core.progress import Cancelled, silent
 from poselab_core.sampling.cells import Grid, list_cells
 from poselab_core.sampling.coverage import measure_coverage
+from poselab_core.sampling.filling import synthesize
 from poselab_core.sampling.inspection import inspection_path, load_inspection, save_inspection
 from poselab_core.sampling.resampling import resample, resample_inspected
 from poselab_core.sampling.settings import ResampleSettings
@@ -84,6 +86,19 @@ def test_the_cells_are_the_neighbourhoods_of_the_poses(captured, neighbourhood):
     }
     listed = [(cluster, *cell) for cluster, cell in zip(cells.clusters, cells.coordinates, strict=True)]
     assert sorted(listed) == sorted(expected)
+
+
+def test_a_pose_sent_to_a_place_in_its_cluster_lands_near_it():
+    library = starter_library(900)
+    strata = stratify(library, ResampleSettings(), silent, None)
+    spaces, cell_m = strata.spaces, strata.cell_size_m
+    grid, clusters = Grid(spaces, cell_m, np.ones_like(spaces.dimensions)), np.arange(len(spaces.medoids))
+    axes = spaces.axes.astype(float)
+    steps = np.random.default_rng(0).uniform(-cell_m, cell_m, axes.shape[:2]) * axes.any(axis=2)
+    targets = strata.places[spaces.medoids] + steps
+    moved = build_library(synthesize(grid, clusters, library.select(spaces.medoids), targets), 0.0)
+    places = np.einsum("cdv,cv->cd", axes, pose_vectors(moved) - spaces.centres)
+    assert np.median(np.linalg.norm(places - targets, axis=1)) < cell_m / 4
 
 
 def test_the_fill_ratio_sets_the_share_of_cells_filled(captured):
