@@ -11,7 +11,7 @@ from PIL import Image
 
 from poselab_core.datasets.batches import ImageSource
 from poselab_core.estimation.estimator import Estimator
-from poselab_core.evaluation.pictures import Box, box_around, draw_view, paint_labels, paint_surface, shade_depth, tile
+from poselab_core.evaluation.drawing import Box, box_around, draw_view, paint_labels, paint_surface, shade_depth, tile
 from poselab_core.imaging.pictures import Picture, picture_at, unpack
 
 _SHEET_COLUMNS = 9

@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from poselab_core.evaluation.pictures import paint_labels, shade_depth
+from poselab_core.evaluation.drawing import paint_labels, shade_depth
 from poselab_core.imaging.camera import aim_cameras, sensor_intrinsics
 from poselab_core.imaging.noise import sense, sensor_noise
 from poselab_core.imaging.pictures import DenseImage, open_record, unpack

@@ -5,7 +5,7 @@ from PIL import Image
 
 from poselab_core.datasets.frames import depth_picture
 from poselab_core.estimation.estimator import Estimate, Estimator
-from poselab_core.evaluation.pictures import box_around, draw_view, paint_labels, paint_surface, shade_depth, tile
+from poselab_core.evaluation.drawing import box_around, draw_view, paint_labels, paint_surface, shade_depth, tile
 from poselab_core.imaging.camera import Intrinsics
 from poselab_core.imaging.pictures import unpack
 

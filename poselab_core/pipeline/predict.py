@@ -15,7 +15,7 @@ from poselab_core.datasets.joints_csv import write_joints
 from poselab_core.errors import FileError, PoseLabError
 from poselab_core.estimation.estimator import Estimate, Estimator
 from poselab_core.estimation.streams import PoseStream
-from poselab_core.evaluation.pictures import save_animation
+from poselab_core.evaluation.drawing import save_animation
 from poselab_core.evaluation.previews import preview_frame
 from poselab_core.pipeline.receipts import Receipt
 from poselab_core.pipeline.stretches import FRAMES_PER_STRETCH, SavedStretches, Stretch, gather_stretch
