@@ -69,11 +69,10 @@ def aim_cameras(position: np.ndarray, target: np.ndarray, wobble_rad: np.ndarray
 def to_camera(world_to_camera: np.ndarray, points: np.ndarray) -> np.ndarray:
     """World points (N, 3) in the camera's space."""
     seen = np.empty((len(points), 3), np.float32)
-    for point in range(len(points)):
-        x, y, z = points[point, 0], points[point, 1], points[point, 2]
-        for axis in range(3):
-            row = world_to_camera[axis]
-            seen[point, axis] = row[0] * x + row[1] * y + row[2] * z + row[3]
+    for axis in range(3):
+        by_x, by_y, by_z, shift = world_to_camera[axis]
+        for point in range(len(points)):
+            seen[point, axis] = by_x * points[point, 0] + by_y * points[point, 1] + by_z * points[point, 2] + shift
     return seen
 
 
