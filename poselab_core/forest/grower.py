@@ -21,6 +21,9 @@ _POOL_SIZE = 4096
 
 _LEAST_GAIN_BITS = 1e-3
 
+_LEAST_STRIPES, _SHARES_PER_WORKER = 8, 16
+"""More pieces than threads, so that none waits long for the last. Stripes stay few, as each keeps a count a node."""
+
 
 class Branches(NamedTuple):
     """A tree's nodes in breadth-first order; see `features.pack_nodes`."""
@@ -45,7 +48,8 @@ class _Grower:
     ) -> None:
         self.samples, self.targets, self.smoothing, self.settings = samples, targets, smoothing, settings
         self.random, self.workers, self.count = np.random.default_rng(seed), workers, len(targets)
-        self.stripes = list(pairwise(np.unique(np.linspace(0, len(samples.ends), workers + 1).astype(int)).tolist()))
+        cuts = np.linspace(0, len(samples.ends), max(workers, _LEAST_STRIPES) + 1)
+        self.stripes = list(pairwise(np.unique(cuts.astype(int)).tolist()))
         at = np.zeros(self.count + PADDING, np.int32)
         self.frontier = Frontier(at, np.empty(self.count, np.uint16), np.empty(len(samples.ends), np.int32))
         self.rows = np.empty((self.count, LANES), np.int8)
@@ -62,7 +66,8 @@ class _Grower:
         counts = np.array(self._each(choose, arguments))
         bounds = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
         first_rows = bounds[:-1] + np.cumsum(counts, axis=0) - counts
-        shares = np.unique([0, *np.searchsorted(bounds, np.linspace(0, bounds[-1], 4 * self.workers)[1:-1]), nodes])
+        cuts = np.linspace(0, bounds[-1], _SHARES_PER_WORKER * self.workers + 1)
+        shares = np.unique([0, *np.searchsorted(bounds, cuts[1:-1]), nodes])
 
         # Where few samples are chosen, as near the root, more features cost little.
         chosen = max(int(bounds[-1]), 1)
