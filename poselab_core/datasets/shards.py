@@ -17,8 +17,8 @@ from poselab_core.storage import fingerprint, load_archive, save_archive
 KIND = "dataset shard"
 VERSION = 1
 
-_COMPRESSION_LEVEL = -3
-"""Nearly twice as quick as level 1, for a fifth more bytes."""
+_COMPRESSION = zstandard.ZstdCompressionParameters.from_level(-3, source_size=2**15, hash_log=12, min_match=7)
+"""Takes two thirds of the time of level 1, for 40% more bytes."""
 
 _ROW_SHAPES = {
     "joints": (POINT_COUNT, 3),
@@ -29,7 +29,7 @@ _ROW_SHAPES = {
 
 
 def write_shard(path: Path, records: list[np.ndarray], facts: Facts) -> None:
-    compressor = zstandard.ZstdCompressor(level=_COMPRESSION_LEVEL)
+    compressor = zstandard.ZstdCompressor(compression_params=_COMPRESSION)
     frames = [compressor.compress(record.data) for record in records]
     images = {"images": np.frombuffer(b"".join(frames), np.uint8), "image_bounds": np.cumsum([0, *map(len, frames)])}
     save_archive(path, {"kind": KIND, "version": VERSION}, facts._asdict() | images)
