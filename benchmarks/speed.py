@@ -23,6 +23,9 @@ from poselab_core.pipeline.render import render_dataset
 from poselab_core.pipeline.train import train_model
 from poselab_core.poses.library import load_library
 
+_REPEATS = 3
+"""Importing and rendering are short enough to repeat. Both sides count their best time."""
+
 
 def importing(bench: Bench) -> Iterator[Row]:
     from benchmarks.importing import compare
@@ -32,10 +35,10 @@ def importing(bench: Bench) -> Iterator[Row]:
         ("of a few seconds", bench.mocap / "test/accad", 5),
         ("already thinned", bench.mocap / "train", 60),
     ):
-        found = compare(folder, files, 3)
-        ours, peer = found["poselab_s"], found["blender_s"]
+        runs = [compare(folder, files, 3) for _ in range(_REPEATS)]
+        ours, peer = (min(run[name] for run in runs) for name in ("poselab_s", "blender_s"))
         yield Row(
-            f"Import {found['files']} BVH files {kind}, API, one core",
+            f"Import {runs[0]['files']} BVH files {kind}, API, one core",
             f"{ours:.3f} s",
             f"Blender {peer:.2f} s",
             f"{peer / ours:.0f}",
@@ -66,7 +69,7 @@ def rendering(bench: Bench) -> Iterator[Row]:
     from benchmarks.cycles_baseline import cycles_seconds_per_image
 
     library = load_library(bench.poses)
-    cycles = cycles_seconds_per_image(library, 200)
+    cycles = min(cycles_seconds_per_image(library, 200) for _ in range(_REPEATS))
 
     def row(work: str, elapsed: float, images: int, memory: str = "") -> Row:
         each = elapsed / images
@@ -78,8 +81,10 @@ def rendering(bench: Bench) -> Iterator[Row]:
         )
 
     def render(images: int, workers: int | None) -> float:
-        return seconds(
-            partial(render_dataset, library, bench.fresh("timed"), RenderSettings(images=images), workers=workers)
+        settings = RenderSettings(images=images)
+        return min(
+            seconds(partial(render_dataset, library, bench.fresh("timed"), settings, workers=workers))
+            for _ in range(_REPEATS)
         )
 
     render(1024, None)
@@ -87,7 +92,9 @@ def rendering(bench: Bench) -> Iterator[Row]:
     yield row("API", two, 20_000)
     yield Row("The same on two cores against one", f"{two:.1f} s", f"one core {one:.1f} s", f"{one / two:.2f}")
     for images in (2000, 100_000):
-        cost = command("render", bench.poses, "-o", bench.fresh("timed"), "--images", images)
+        cost = min(
+            command("render", bench.poses, "-o", bench.fresh("timed"), "--images", images) for _ in range(_REPEATS)
+        )
         yield row("command", cost.seconds, images, f", {cost.peak_gb:.2f} GB")
     yield row("add-on", _addon_render_seconds(bench, 40_000), 40_000)
 
