@@ -1,11 +1,8 @@
 """Time the import of a folder of BVH files beside Blender's BVH importer, both warm and on one core.
 
-    python benchmarks/importing.py FOLDER [--files 40] [--fps 3]
-
 PoseLab reads, retargets, grounds and classifies the sampled poses; Blender builds an armature and its action.
 """
 
-import argparse
 import io
 import shutil
 import tempfile
@@ -48,20 +45,3 @@ def compare(folder: Path, files: int, fps: float) -> dict[str, float]:
         poses = len(import_motion(copies, settings, workers=1))
         poselab_s = time.process_time() - start
     return {"files": len(paths), "poses": poses, "poselab_s": poselab_s, "blender_s": blender_seconds(paths)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--files", type=int, default=40)
-    parser.add_argument("--fps", type=float, default=3)
-    arguments = parser.parse_args()
-    result = compare(arguments.folder, arguments.files, arguments.fps)
-    print(
-        "{files} files, {poses} poses: PoseLab {poselab_s:.3f} s, Blender {blender_s:.2f} s".format(**result),
-        f"({result['blender_s'] / result['poselab_s']:.0f} times as fast)",
-    )
-
-
-if __name__ == "__main__":
-    main()

@@ -13,7 +13,7 @@ from poselab_core.imaging.settings import RenderSettings
 from poselab_core.mocap.importing import import_takes
 from poselab_core.mocap.settings import ImportSettings
 from poselab_core.mocap.source import MotionError
-from poselab_core.pipeline import worker
+from poselab_core.pipeline import worker, worker_tasks
 from poselab_core.pipeline.tasks import Share
 from poselab_core.poses.library import load_library, save_library
 from poselab_core.progress import Progress
@@ -32,13 +32,15 @@ def import_action(folder: Path, progress: Progress, armature: str, settings: dic
         motion = read_armature(rig)
     except MotionError as error:
         raise PoseLabError(f"'{armature}' {error}") from error
-    save_library(import_takes([motion], name, ImportSettings.parse(settings), progress=progress), folder / worker.POSES)
+    save_library(
+        import_takes([motion], name, ImportSettings.parse(settings), progress=progress), folder / worker_tasks.POSES
+    )
 
 
 def render_poses(
     folder: Path, progress: Progress, output: str, settings: dict, overwrite: bool, engine: Literal["native", "cycles"]
 ) -> None:
-    library, scene = load_library(folder / worker.POSES), folder / SCENE
+    library, scene = load_library(folder / worker_tasks.POSES), folder / SCENE
     options: dict[str, Any] = {"engine": engine, "scene": scene if scene.exists() else None, "overwrite": overwrite}
     try:
         render_in_blender(library, output, RenderSettings.parse(settings), progress=progress, **options)
@@ -49,8 +51,8 @@ def render_poses(
 
 def serve_job(folder: str) -> None:
     tasks = {
-        "import_files": partial(worker.import_files, read_scene=read_scene),
-        "read_take": partial(worker.read_take, read_scene=read_scene),
+        "import_files": partial(worker_tasks.import_files, read_scene=read_scene),
+        "read_take": partial(worker_tasks.read_take, read_scene=read_scene),
         "import_action": import_action,
         "render_poses": render_poses,
     }

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import bpy
 
-from poselab_core.pipeline.worker import is_compiled
+from poselab_core.pipeline.warm_up import is_compiled
 from poselab_core.skeleton.joints import JOINT_NAMES
 
 from .adapters.jobs import Job

@@ -25,9 +25,9 @@ from poselab_core.poses.library import PoseLibrary
 from poselab_core.presets import preset_path
 from poselab_core.progress import Progress, silent
 from poselab_core.sampling.coverage import probe_rows
+from poselab_core.sampling.quotas import apportion, default_shares
 from poselab_core.sampling.resampling import resample
 from poselab_core.sampling.settings import ResampleSettings
-from poselab_core.sampling.steering import apportion, default_shares
 from poselab_core.settings import Settings
 from poselab_core.skeleton.joints import POINT_NAMES
 from poselab_core.storage import fingerprint, write_text

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from poselab_core.poses.library import PoseLibrary
 from poselab_core.sampling.coverage import distances_by_type, neighbour_distances, pose_map
-from poselab_core.sampling.steering import TYPE_NAMES
+from poselab_core.sampling.quotas import TYPE_NAMES
 from poselab_core.sampling.vectors import pose_vectors
 
 TYPE_COLORS = ("#2f6fb0", "#e08a1e", "#2e9461")

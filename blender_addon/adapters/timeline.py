@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from poselab_core.pipeline.worker import is_compiled
+from poselab_core.pipeline.warm_up import is_compiled
 
 from .rigs import is_bound
 from .selection import current_pose, selection

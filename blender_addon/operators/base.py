@@ -11,7 +11,8 @@ from typing import Any, ClassVar
 import bpy
 
 from poselab_core.errors import PoseLabError
-from poselab_core.pipeline.worker import is_compiled, unexpected
+from poselab_core.pipeline.warm_up import is_compiled
+from poselab_core.pipeline.worker import unexpected
 
 from ..adapters.jobs import Job
 from ..adapters.viewport import redraw_progress

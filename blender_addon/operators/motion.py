@@ -10,7 +10,7 @@ from typing import ClassVar
 import bpy
 from bpy.props import CollectionProperty, EnumProperty, StringProperty
 
-from poselab_core.pipeline.worker import POSES
+from poselab_core.pipeline.worker_tasks import POSES
 
 from ..adapters.jobs import Job
 from ..adapters.libraries import Stored, append, discard, excluded_in, read_files

@@ -13,7 +13,7 @@ from bpy.props import FloatProperty, IntProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper
 
 from poselab_core.errors import PoseLabError
-from poselab_core.pipeline.worker import POSES
+from poselab_core.pipeline.worker_tasks import POSES
 from poselab_core.poses.library import save_library
 from poselab_core.storage import write_text
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import bpy
 
-from poselab_core.pipeline.worker import POSES
+from poselab_core.pipeline.worker_tasks import POSES
 from poselab_core.poses.library import save_library
 
 from ..adapters.jobs import Job

@@ -10,7 +10,7 @@ import bpy
 import numpy as np
 from bpy.props import FloatProperty, StringProperty
 
-from poselab_core.pipeline.worker import TAKE
+from poselab_core.pipeline.worker_tasks import TAKE
 
 from ..adapters.jobs import Job
 from ..adapters.rigs import skin_objects

@@ -5,17 +5,15 @@ import numpy as np
 from poselab_core.errors import PoseLabError
 from poselab_core.poses.library import PoseLibrary
 from poselab_core.sampling.settings import ResampleSettings
-from poselab_core.sampling.steering import source_factors
+from poselab_core.sampling.steering import matching_sources, source_factors
 
 
 def hold_out(library: PoseLibrary, patterns: tuple[str, ...]) -> tuple[PoseLibrary, PoseLibrary]:
     """The poses to train on, and those whose clips match any of the `patterns`, as those of `weights` do."""
     if library.synthesized.any():
         raise PoseLabError("hold_out needs captured poses: synthesized ones may be variants of the held-out clips")
-    try:
-        held = source_factors(library, ResampleSettings.parse({"weights": [f"{each}=0" for each in patterns]})) == 0
-    except PoseLabError as error:
-        raise PoseLabError(f"hold_out: {str(error).removeprefix('weights: ')}") from None
+    sources = [index for pattern in patterns for index in matching_sources(library, pattern.strip(), "hold_out")]
+    held = np.isin(library.source_index, sources)
     if held.all() or not held.any():
         raise PoseLabError(f"hold_out leaves no poses to {'train' if held.any() else 'score'} on")
     return library.select(~held), library.select(held)

@@ -10,9 +10,10 @@ from poselab_core.poses.library import PoseLibrary, join_libraries
 from poselab_core.progress import Progress, silent
 from poselab_core.sampling.coverage import measure_coverage
 from poselab_core.sampling.inspection import Inspection
+from poselab_core.sampling.quotas import TYPE_NAMES
 from poselab_core.sampling.screening import Screen
 from poselab_core.sampling.settings import ResampleSettings
-from poselab_core.sampling.steering import TYPE_NAMES, Steering, difficulty, likeness, source_factors
+from poselab_core.sampling.steering import Steering, difficulty, likeness, source_factors
 from poselab_core.sampling.strata import describe_clusters, stratify, view_clusters
 from poselab_core.sampling.stratified import Sampler
 from poselab_core.sampling.thinning import thin_library

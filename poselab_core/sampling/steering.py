@@ -1,4 +1,4 @@
-"""Where the poses should go: the mix of types, weights by source, and likeness to examples."""
+"""Where the poses should go: by weights on their sources, by likeness to examples, and by how hard they are."""
 
 from fnmatch import fnmatchcase
 from pathlib import PurePath
@@ -14,14 +14,6 @@ from poselab_core.sampling.settings import ResampleSettings
 from poselab_core.sampling.vectors import pose_vectors, vectors_of
 from poselab_core.skeleton.joints import Joint
 from poselab_core.skeleton.rotations import mirror_poses, unit
-
-TYPE_NAMES = ("Type I", "Type II", "Type III")
-
-BEST_MIX = np.array([0.22, 0.38, 0.4])
-"""Tuned on validation poses: as little of Type I as leaves it recognised as well as without resampling."""
-
-_MOST_VARIANTS = 100
-"""Per captured pose, under the default mix: a few stray poses of a type must not become a third of the library."""
 
 
 class Steering(NamedTuple):
@@ -47,15 +39,20 @@ def _matches(source: str, pattern: str) -> bool:
     return any(f"/{pattern}/" in text or fnmatchcase(text, f"*/{pattern}/*") for text in texts)
 
 
+def matching_sources(library: PoseLibrary, pattern: str, key: str) -> list[int]:
+    """Indices into `source_files`. No match is a mistake, in the setting named `key`."""
+    matched = [index for index, source in enumerate(library.source_files) if _matches(source, pattern)]
+    if not matched:
+        known = f"one is '{library.source_files[0]}'" if library.source_files else "the library names none"
+        raise PoseLabError(f"{key}: '{pattern}' matches no source file; {known}")
+    return matched
+
+
 def source_factors(library: PoseLibrary, settings: ResampleSettings) -> np.ndarray:
     """(N,) the product of the factors whose patterns match each pose's source."""
     factors = np.ones(len(library.source_files) + 1)
     for pattern, factor in settings.factors:
-        matched = [index for index, source in enumerate(library.source_files) if _matches(source, pattern)]
-        if not matched:
-            known = f"one is '{library.source_files[0]}'" if library.source_files else "the library names none"
-            raise PoseLabError(f"weights: '{pattern}' matches no source file; {known}")
-        factors[matched] *= factor
+        factors[matching_sources(library, pattern, "weights")] *= factor
     # Beyond a billion to one nothing changes, and products must stay finite.
     return np.where(factors > 0, np.clip(factors, 1e-9, 1e9), 0)[library.source_index]
 
@@ -85,17 +82,6 @@ def difficulty(library: PoseLibrary, spacing_m: np.ndarray) -> np.ndarray:
     return (0.3 + (library.pose_type > 1) * (tilt + 0.7 * raised_leg)) * np.sqrt(np.maximum(spacing_m, 0.04))
 
 
-def default_shares(type_counts: list[int], count: int) -> np.ndarray:
-    """`BEST_MIX` over the types that there are, with what scarce types cannot carry passed to the others."""
-    limits = np.array(type_counts) * max(_MOST_VARIANTS / count, 1 / sum(type_counts))
-    shares = BEST_MIX
-    for _ in BEST_MIX:
-        shares = np.minimum(shares, limits)
-        if (room := shares < limits).any():
-            shares = shares + (1 - shares.sum()) * room * BEST_MIX / BEST_MIX[room].sum()
-    return shares
-
-
 def _with_shares(weights: np.ndarray, types: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return weights * shares[types] / np.bincount(types, weights, 3)[types]
 
@@ -122,41 +108,6 @@ def favoured(steering: Steering, settings: ResampleSettings) -> np.ndarray:
     return parts * len(parts) > 1.001
 
 
-def apportion(count: int, shares: np.ndarray) -> np.ndarray:
-    """Whole numbers in proportion to `shares` that sum to `count`, by largest remainder."""
-    exact = count * shares / shares.sum()
-    quotas = np.floor(exact).astype(np.int64)
-    quotas[np.argsort(quotas - exact, kind="stable")[: count - quotas.sum()]] += 1
-    return quotas
-
-
-def most_with_mix(available: np.ndarray, shares: np.ndarray) -> int:
-    """The largest count that the poses `available` of each type allow."""
-    return int(np.min(available[shares > 0] / shares[shares > 0]) + 1e-6)
-
-
-def out_of_reach(settings: ResampleSettings, available: np.ndarray, advice: str) -> PoseLabError:
-    """The error for a count that needs more than the poses `available` of each type."""
-    found = ", ".join(f"{count:,} of {name}" for count, name in zip(available, TYPE_NAMES, strict=True))
-    most = available.sum() if settings.shares is None else most_with_mix(available, np.array(settings.shares))
-    mix = "" if settings.shares is None else f" in the mix {settings.mix}"
-    return PoseLabError(
-        f"{settings.count:,} poses{mix} are out of reach: about {most:,} can be made ({found}); {advice}"
-    )
-
-
 def choose(weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     """`count` different indices, drawn in proportion to `weights`."""
     return np.argsort(random.exponential(size=len(weights)) / weights)[:count]
-
-
-def trim_to_mix(library: PoseLibrary, settings: ResampleSettings, random: np.random.Generator) -> PoseLibrary:
-    """As many of the poses as the stated mix allows."""
-    if settings.shares is None:
-        return library
-    available, shares = np.array(library.type_counts()), np.array(settings.shares)
-    quotas = apportion(most_with_mix(available, shares), shares)
-    rows = [
-        random.permutation(np.flatnonzero(library.pose_type == kind + 1))[:quota] for kind, quota in enumerate(quotas)
-    ]
-    return library.select(np.sort(np.concatenate(rows)))

@@ -10,17 +10,10 @@ from poselab_core.progress import Progress
 from poselab_core.sampling.cells import Cells, Grid, list_cells
 from poselab_core.sampling.filling import Filler
 from poselab_core.sampling.gestures import gesture_poses
+from poselab_core.sampling.quotas import apportion, default_shares, out_of_reach, trim_to_mix
 from poselab_core.sampling.screening import Screen
 from poselab_core.sampling.settings import ResampleSettings
-from poselab_core.sampling.steering import (
-    Steering,
-    apportion,
-    default_shares,
-    demand,
-    favoured,
-    out_of_reach,
-    trim_to_mix,
-)
+from poselab_core.sampling.steering import Steering, demand, favoured
 from poselab_core.sampling.strata import Strata
 
 DEFAULT_GROWTH, DEFAULT_MOST = 20, 60_000

@@ -5,8 +5,9 @@ import numpy as np
 from poselab_core.jit import kernel
 from poselab_core.poses.library import PoseLibrary
 from poselab_core.progress import Progress
+from poselab_core.sampling.quotas import apportion, out_of_reach, trim_to_mix
 from poselab_core.sampling.settings import ResampleSettings
-from poselab_core.sampling.steering import Steering, apportion, choose, demand, out_of_reach, trim_to_mix
+from poselab_core.sampling.steering import Steering, choose, demand
 
 DEFAULT_DISTANCE_M = 0.05
 """Shotton et al.'s."""

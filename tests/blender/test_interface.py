@@ -12,7 +12,7 @@ from poselab_core.body.settings import BodyShape
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.errors import FileError
 from poselab_core.imaging.settings import RenderSettings
-from poselab_core.pipeline.worker import POSES
+from poselab_core.pipeline.worker_tasks import POSES
 from poselab_core.poses.library import save_library
 from poselab_core.sampling.settings import ResampleSettings
 
