@@ -2,8 +2,8 @@
 
     python -m benchmarks.accuracy [--only NAME ...] [--scratch FOLDER]
 
-POSELAB_TEST_DATA names a folder with mocap/train, mocap/test and depth/. All of it takes about 20 minutes on two cores,
-half of that to train `best`.
+POSELAB_TEST_DATA names a folder with mocap/train, mocap/test and depth/. All of it takes about 15 minutes on two cores,
+most of that to train `best`.
 """
 
 from collections.abc import Iterable, Iterator
