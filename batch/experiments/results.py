@@ -26,9 +26,14 @@ def mean_and_spread(runs: list[Scores], key: str) -> tuple[float, float]:
     return float(np.mean(values)), float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
 
 
-def _heading(measure: str) -> str:
+def _by_threshold(experiment: Experiment) -> bool:
+    return experiment.groups[0].endswith(" cm")
+
+
+def _heading(experiment: Experiment, measure: str) -> str:
     method, name = measure.split("/")
-    return f"{MEASURES[name]} with {method} (%)"
+    heading = f"{MEASURES[name]} with {method} (%)"
+    return heading.replace("10 cm", "the threshold") if _by_threshold(experiment) else heading
 
 
 def _cells(experiment: Experiment, measure: str, runs: list[Scores]) -> list[tuple[float, float]]:
@@ -39,7 +44,7 @@ def table_text(experiment: Experiment, results: Results) -> str:
     """One table for each measure, of means and standard deviations over the seeds."""
     tables = [experiment.title]
     for measure in experiment.measures:
-        rows = [[_heading(measure), "poses", *experiment.groups]]
+        rows = [[_heading(experiment, measure), "poses", *experiment.groups]]
         for label, runs in results.items():
             cells = [f"{mean:.1f} +-{spread:.1f}" for mean, spread in _cells(experiment, measure, runs)]
             rows.append([label, f"{mean_and_spread(runs, 'poses')[0]:,.0f}", *cells])
@@ -65,17 +70,17 @@ def plot(experiment: Experiment, results: Results) -> Figure:
     panels = figure.subplots(1, len(experiment.measures), sharey=True)
     for axes, measure in zip(panels, experiment.measures, strict=True):
         cells = np.array([_cells(experiment, measure, runs) for runs in results.values()])
-        if experiment.groups[0].endswith(" cm"):
+        if _by_threshold(experiment):
             thresholds_cm = [float(group.removesuffix(" cm")) for group in experiment.groups]
             for label, curve in zip(results, cells, strict=True):
                 axes.errorbar(thresholds_cm, curve[:, 0], curve[:, 1], fmt=".-", label=label)
-            axes.set(xlabel="threshold (cm)", title=_heading(measure).replace("10 cm", "the threshold"))
+            axes.set(xlabel="threshold (cm)", title=_heading(experiment, measure))
         else:
             for group, column in zip(experiment.groups, cells.swapaxes(0, 1), strict=True):
                 style = {"fmt": "k|", "markersize": 14} if group == "all" else {"fmt": "o", "markersize": 5}
                 axes.errorbar(column[:, 0], range(len(results)), xerr=column[:, 1], label=f"tested on {group}", **style)
             axes.set_yticks(range(len(results)), list(results))
-            axes.set(xlabel=_heading(measure), ylim=(len(results) - 0.5, -0.5))
+            axes.set(xlabel=_heading(experiment, measure), ylim=(len(results) - 0.5, -0.5))
         axes.grid(alpha=0.3)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     return figure
