@@ -15,6 +15,9 @@ from poselab_core.poses.library import PoseLibrary
 
 
 def _read_scene(path: Path) -> list[SourceMotion]:
+    from poselab_blender.headless import require_blender
+
+    require_blender()
     from poselab_blender.adapters.motion import read_scene
 
     return read_scene(path)

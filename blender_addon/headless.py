@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,6 +20,19 @@ _NO_BLENDER = (
     "--engine cycles and --scene need Blender. On Python 3.11 or 3.13, run `pip install '.[blender]'` in PoseLab's"
     " folder; or install the add-on and run `blender --command poselab render` with the same options"
 )
+
+
+def require_blender() -> None:
+    try:
+        import_module("bpy")
+    except ModuleNotFoundError:
+        raise PoseLabError(_NO_BLENDER) from None
+    except ImportError as error:
+        raise PoseLabError(
+            f"Blender's module cannot be loaded ({error}). It needs the system's X11 and OpenGL libraries even without"
+            " a display; on Debian or Ubuntu, `apt install libxrender1 libxxf86vm1 libxfixes3 libxi6 libxkbcommon0"
+            " libsm6 libxt6 libgl1 libegl1`"
+        ) from None
 
 
 @contextmanager
@@ -70,8 +83,7 @@ def render_in_blender(
     options: dict[str, Any] = {"overwrite": overwrite, "share": share, "workers": workers, "progress": progress}
     if engine == "native" and scene is None:
         return render_dataset(library, folder, settings, **options)
-    if not sys.modules.get("bpy") and find_spec("bpy") is None:
-        raise PoseLabError(_NO_BLENDER)
+    require_blender()
     with without_blenders_chatter(), tempfile.TemporaryDirectory() as scratch:
         from .adapters.cycles import CyclesCamera
         from .adapters.engines import PresetEngine, RasterCamera, SceneEngine

@@ -195,7 +195,7 @@ def test_every_example_runs(page, desk, small_jobs, tmp_path, monkeypatch):
     ids=" ".join,
 )
 def test_every_example_for_blender_runs(words, workshop, tmp_path, monkeypatch):
-    bpy = pytest.importorskip("bpy")
+    bpy = pytest.importorskip("bpy", exc_type=ImportError)
     import poselab_blender
     from poselab_blender.background import run_command
 

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import resource
 import shutil
@@ -160,3 +161,13 @@ def test_a_write_that_fails_is_reported_and_resumed(poselab, workshop, tmp_path)
     assert len(list(folder.iterdir())) == 4
     output_of(*arguments)
     assert Dataset(folder).identity == Dataset(workshop / "dataset").identity
+
+
+@pytest.mark.parametrize("command", ["import", "render"])
+def test_a_blender_module_that_cannot_load_is_explained(poselab, workshop, tmp_path, command):
+    (tmp_path / "bpy.py").write_text("raise ImportError('libXi.so.6: cannot open shared object file')")
+    (tmp_path / "take.fbx").write_bytes(b"Kaydara FBX Binary")
+    source = [tmp_path / "take.fbx"] if command == "import" else [workshop / "poses.npz", "--engine", "cycles"]
+    done = poselab(command, *source, "-o", tmp_path / "out.npz", env={**os.environ, "PYTHONPATH": str(tmp_path)})
+    assert done.returncode == 1
+    assert "libXi.so.6" in done.stderr and "apt install" in done.stderr and "Traceback" not in done.stderr

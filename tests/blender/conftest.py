@@ -8,7 +8,7 @@ from poselab_core.poses.starter import starter_library
 @pytest.fixture
 def scene():
     """An empty scene, with the add-on enabled."""
-    bpy = pytest.importorskip("bpy")
+    bpy = pytest.importorskip("bpy", exc_type=ImportError)
     import poselab_blender
 
     bpy.ops.wm.read_factory_settings(use_empty=True)

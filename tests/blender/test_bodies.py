@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-bpy = pytest.importorskip("bpy")
+bpy = pytest.importorskip("bpy", exc_type=ImportError)
 
 from poselab_blender.adapters.characters import pose_to_world, stored_character
 from poselab_blender.adapters.posing import read_points, read_pose, show_pose

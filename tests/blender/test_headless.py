@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-bpy = pytest.importorskip("bpy")
+bpy = pytest.importorskip("bpy", exc_type=ImportError)
 
 from poselab_blender.adapters.cameras import read_lens, set_lens
 from poselab_blender.adapters.cycles import CyclesCamera

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-bpy = pytest.importorskip("bpy")
+bpy = pytest.importorskip("bpy", exc_type=ImportError)
 
 import poselab_blender
 from poselab_blender.adapters.jobs import Job

@@ -15,7 +15,7 @@ from poselab_core.mocap.recognition import recognise_rig
 from poselab_core.mocap.settings import ImportSettings
 from poselab_core.skeleton.joints import JOINT_NAMES
 
-bpy = pytest.importorskip("bpy")
+bpy = pytest.importorskip("bpy", exc_type=ImportError)
 
 from poselab_blender.adapters.motion import read_armature, read_scene
 

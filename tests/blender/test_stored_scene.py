@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-bpy = pytest.importorskip("bpy")
+bpy = pytest.importorskip("bpy", exc_type=ImportError)
 
 from poselab_blender.adapters.libraries import forget_libraries, stored_in
 from poselab_core.body.shapes import reference_body

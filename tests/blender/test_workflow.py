@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-bpy = pytest.importorskip("bpy")
+bpy = pytest.importorskip("bpy", exc_type=ImportError)
 
 from poselab_blender.adapters.libraries import curated, forget_libraries, shown_block, stored_in
 from poselab_blender.adapters.picking import pick
