@@ -22,6 +22,14 @@ class KernelCache(FunctionCache):
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, str]:
         return super()._index_key(signature, codegen), _digest(self._py_func)
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (ImportError, AttributeError):
+            # The index names the classes of the arguments, and one of them has moved or gone.
+            self.flush()
+            return None
+
 
 @cache
 def _digest(function: Callable[..., Any]) -> str:

@@ -36,3 +36,12 @@ def test_a_cached_kernel_follows_its_callees_and_their_constants(tmp_path):
     assert result_and_cache_hits("", 2) == ["21", "1"]
     assert result_and_cache_hits("", 3) == ["31", "0"]
     assert result_and_cache_hits("- 5", 3) == ["26", "0"]
+
+
+def test_a_cache_that_names_a_class_which_has_moved_is_rebuilt(tmp_path):
+    for module in ("old_home", "new_home"):
+        (tmp_path / f"{module}.py").write_text("from collections import namedtuple\nPair = namedtuple('Pair', 'a b')")
+        script = f"from {module} import Pair\nfrom poselab_core.jit import kernel\n"
+        (tmp_path / "user.py").write_text(script + "print(kernel(lambda pair: pair.a + pair.b)(Pair(1, 2)))")
+        assert subprocess.check_output([sys.executable, tmp_path / "user.py"], text=True) == "3\n"
+        (tmp_path / f"{module}.py").unlink()
