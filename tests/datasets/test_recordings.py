@@ -47,7 +47,7 @@ def folder(tmp_path):
         ("a.exr", {"R": METRES, "G": METRES, "B": METRES, "A": np.ones_like(METRES)}, {}),
         ("a.exr", {"R": METRES * 0, "Depth.Z": np.where(METRES > 0, METRES, np.float32(1e10))}, {}),
         ("a.npy", DEPTH_MM.astype(np.float64), {}),
-        ("a.npy", np.where(DEPTH_MM > 0, DEPTH_MM, -1).astype(np.int32)[..., None], {}),
+        ("a.npy", np.where(DEPTH_MM > 0, DEPTH_MM.astype(np.int32), -1)[..., None], {}),
     ],
 )
 def test_every_format_gives_the_same_millimetres(folder, name, values, settings):
