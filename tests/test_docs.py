@@ -1,7 +1,7 @@
 """Runs the manual's examples as they are written, on small stand-ins for the data and with jobs cut down in size.
 
 A command in a fence of any language is run. One in prose may be a fragment, so it is checked against the real options.
-Benchmarks and tools take minutes and are only parsed.
+Of the benchmarks and tools named in prose, which take minutes, only the arguments are parsed.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 import threading
 import tomllib
@@ -128,6 +129,8 @@ def run(words):
                 server.shutdown()
         case ["poselab", *rest]:
             poselab(*rest)
+        case ["python", script, *rest]:
+            subprocess.run([sys.executable, ROOT / script, *rest, "--count", "8"], check=True)
         case ["make", target, *_]:
             script = re.sub(r"#.*", "", (ROOT / ".ci/run").read_text())
             assert re.search(rf"\bmake {target}\b", script), f"CI does not run: {words}"
