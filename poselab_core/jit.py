@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from poselab_core.kernel_cache import KernelCache
+from poselab_core.kernel_cache import KernelCache, file_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,11 +15,14 @@ int32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 float64: Callable[[Any], float] = np.float64  # type: ignore[assignment]
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+def _compiled(function: Function, **options: Any) -> Any:
+    file_digest(function.__code__.co_filename)
+    return numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
 
 
 def _cached(function: Function, fastmath: bool | set[str]) -> Function:
-    compiled = numba.njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
+    compiled = _compiled(function, nogil=True, fastmath=fastmath)
     compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
@@ -40,4 +43,4 @@ def loose_kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A step of an inner loop that takes arrays: pasted into its callers, so that no reference is counted."""
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, fastmath=False, **_OPTIONS)(function))
+    return cast(Function, _compiled(function, forceinline=True, _nrt=False, fastmath=False))

@@ -37,7 +37,7 @@ def _digest(function: Callable[..., Any]) -> str:
     scope = function.__globals__
     used = sorted(scope.keys() & set(_names(function.__code__)) - {function.__name__})
     values = [*(scope[name] for name in used), *function.__annotations__.values()]
-    parts = [_file_digest(function.__code__.co_filename), *map(_describe, values)]
+    parts = [file_digest(function.__code__.co_filename), *map(_describe, values)]
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
@@ -58,10 +58,11 @@ def _describe(value: Any) -> Any:
     if isinstance(value, type) and issubclass(value, tuple):
         return [(field, _describe(kind)) for field, kind in inspect.get_annotations(value).items()]
     if hasattr(value, "__wrapped__") and value.__module__.startswith("poselab"):  # An intrinsic of `simd`
-        return _file_digest(inspect.getfile(value.__wrapped__))
+        return file_digest(inspect.getfile(value.__wrapped__))
     return getattr(value, "__name__", None) or repr(value)
 
 
 @cache
-def _file_digest(path: str) -> str:
+def file_digest(path: str) -> str:
+    """Of the file as it was at the first call. Make that call on import: the file may be edited during a run."""
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()

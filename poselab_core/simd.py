@@ -14,6 +14,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from poselab_core.kernel_cache import file_digest
+
+file_digest(__file__)
+
 LANES = 32
 TILE_WIDTH, TILE_HEIGHT = 8, 4
 LANE_NUMBERS = np.arange(LANES, dtype=np.int32)

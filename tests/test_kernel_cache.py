@@ -45,3 +45,15 @@ def test_a_cache_that_names_a_class_which_has_moved_is_rebuilt(tmp_path):
         (tmp_path / "user.py").write_text(script + "print(kernel(lambda pair: pair.a + pair.b)(Pair(1, 2)))")
         assert subprocess.check_output([sys.executable, tmp_path / "user.py"], text=True) == "3\n"
         (tmp_path / f"{module}.py").unlink()
+
+
+def test_an_edit_during_a_run_does_not_pass_old_code_off_as_new(tmp_path):
+    def run():
+        environment = {**os.environ, "FACTOR": "2", "PYTHONDONTWRITEBYTECODE": "1"}
+        return subprocess.check_output([sys.executable, "caller.py"], cwd=tmp_path, env=environment, text=True).split()
+
+    edit = f"with open('callee.py', 'w') as file:\n    file.write({CALLEE.format('- 5')!r})\nprint("
+    (tmp_path / "callee.py").write_text(CALLEE.format(""))
+    (tmp_path / "caller.py").write_text(CALLER.replace("print(", edit))
+    assert run() == ["21", "0"]
+    assert run() == ["16", "0"]
