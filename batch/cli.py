@@ -3,7 +3,6 @@
 import signal
 import sys
 from importlib import import_module
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -29,6 +28,8 @@ COMMANDS = {
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         typer.echo(f"PoseLab {version('poselab-depth')}")
         raise typer.Exit
 
