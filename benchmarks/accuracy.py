@@ -24,10 +24,10 @@ from poselab_core.estimation.fitting import search
 from poselab_core.estimation.settings import HIT_M, Method
 from poselab_core.evaluation.scoring import evaluate
 from poselab_core.forest.model import load_model
+from poselab_core.sampling.quotas import TYPE_NAMES
 
 Table = Iterator[list[str]]
 
-_TYPES = ["Type I", "Type II", "Type III"]
 _METHODS: tuple[Method, ...] = ("fit", "offsets", "parts")
 _REALISM = ("--clothing-cm", "--floor-loss-cm", "--chairs", "--hair-loss", "--free-views")
 
@@ -52,7 +52,7 @@ def _scores(bench: Bench, model: Path, method: Method) -> dict[str, Any]:
 
 def presets(bench: Bench) -> Table:
     measures = ("precision", "accuracy", "part_accuracy", "correspondence_5cm")
-    yield ["Model", "Method", *_TYPES, *measures, "File"]
+    yield ["Model", "Method", *TYPE_NAMES, *measures, "File"]
     for name, model in (("`default`, 40,000 images", bench.model), ("`best`, 100,000 images", _best(bench))):
         for method in _METHODS:
             scores, size = _scores(bench, model, method), f"{model.stat().st_size / 1e6:.0f} MB"
@@ -80,7 +80,7 @@ def realism(bench: Bench) -> Table:
     """What rendering clothes, chairs, sensor faults and free views is worth to the `quick` forest."""
     zeros = [word for option in _REALISM for word in (option, "0")]
     plain = bench.made("plain-images", "render", bench.poses, *zeros)
-    yield ["Method", "Options", "UTD-MHAD", "Its actions 24 to 27", "ITOP", *_TYPES]
+    yield ["Method", "Options", "UTD-MHAD", "Its actions 24 to 27", "ITOP", *TYPE_NAMES]
     for method in _METHODS[:2]:
         for options, images in (("all 0", plain), ("default", bench.dataset(40_000))):
             model = bench.made(f"quick-{images.name}.npz", "train", images, "--preset", "quick")
@@ -91,7 +91,7 @@ def realism(bench: Bench) -> Table:
 
 def searching(bench: Bench) -> Table:
     """What each step of the fit's search gains."""
-    yield ["Fit", *_TYPES]
+    yield ["Fit", *TYPE_NAMES]
     for name, rounds in (("Descent alone", 0), ("With the jumps", search._JUMP_ROUNDS)):
         with patch.multiple(search, _JUMP_ROUNDS=rounds, _ATTEMPTS=0):
             scores = evaluate(Estimator(load_model(bench.model)), Dataset(bench.benchmark))

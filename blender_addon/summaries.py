@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from .adapters.libraries import excluded_in, shown_block, stored_in
+from .adapters.libraries import excluded_in, shown_block, shown_slot, stored_in
 from .adapters.rigs import scene_cameras, scene_characters
 from .adapters.selection import Selection
 
@@ -58,8 +58,7 @@ def dataset_facts(scene: bpy.types.Scene) -> Facts:
     """What Render Dataset would take."""
     state, block, facts = scene.poselab, shown_block(scene), []
     if block:
-        kind = "resampled" if block == state.resampled else "loaded"
-        facts.append(("Poses", f"{np.count_nonzero(~excluded_in(block)):,} {kind}"))
+        facts.append(("Poses", f"{np.count_nonzero(~excluded_in(block)):,} {shown_slot(scene)}"))
     if state.subject == "SCENE":
         cameras = len(scene_cameras(scene))
         facts.append(("Characters", str(len(scene_characters(scene)))))

@@ -6,7 +6,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from lzma import LZMAError
 from pathlib import Path
 from tokenize import TokenError
@@ -50,6 +50,20 @@ def sweep_partials(folder: Path, pattern: str) -> None:
     """Remove what killed writers left of the files that match `pattern`. Call it once those files are complete."""
     for partial in folder.glob(f".{pattern}.*{PARTIAL_SUFFIX}"):
         partial.unlink(missing_ok=True)
+
+
+def remove_files(folder: Path, pattern: str) -> None:
+    """Remove the files that match `pattern`, whole or half written."""
+    for path in folder.glob(pattern):
+        path.unlink(missing_ok=True)
+    sweep_partials(folder, pattern)
+
+
+def remove_scratch(folder: Path, pattern: str) -> None:
+    """`remove_files`, and then the folder unless something else is in it."""
+    remove_files(folder, pattern)
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from poselab_batch.experiments.runner import Runner, Scores
+from poselab_batch.experiments.runner import Runner, Scores, mean_and_spread
 from poselab_batch.tables import aligned
 from poselab_core.datasets.dataset import Dataset
 from poselab_core.estimation.estimator import Estimator
@@ -73,13 +73,14 @@ def run_trials(runner: Runner) -> dict[Trial, list[Scores]]:
     return results
 
 
-def _mean(runs: list[Scores], column: str) -> float:
-    return float(np.mean([run[column] for run in runs]))
-
-
 def table_text(results: dict[Trial, list[Scores]]) -> str:
     rows = [
-        [trial.objective, f"{trial.images:,}", str(trial.depth), *(f"{_mean(runs, column):.1f}" for column in COLUMNS)]
+        [
+            trial.objective,
+            f"{trial.images:,}",
+            str(trial.depth),
+            *(f"{mean_and_spread(runs, column)[0]:.1f}" for column in COLUMNS),
+        ]
         for trial, runs in results.items()
     ]
     seeds = len(next(iter(results.values())))
@@ -104,7 +105,7 @@ def plot(results: dict[Trial, list[Scores]]) -> Figure:
         for (axes, column), objective in product(zip(row, COLUMNS, strict=True), _OBJECTIVES):
             trials = [t for t in results if t.objective == objective and getattr(t, fixed) == getattr(largest, fixed)]
             places = [getattr(trial, varied) for trial in trials]
-            axes.plot(places, [_mean(results[trial], column) for trial in trials], "o-", label=objective)
+            axes.plot(places, [mean_and_spread(results[trial], column)[0] for trial in trials], "o-", label=objective)
             axes.set(xlabel=varied, ylabel=f"{column} (%)", xscale="log" if varied == "images" else "linear")
             axes.set_xticks(places, [f"{place:,}" for place in places])
             axes.minorticks_off()

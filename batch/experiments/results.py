@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from poselab_batch.experiments import objectives
 from poselab_batch.experiments.catalogue import EXPERIMENTS, Experiment
-from poselab_batch.experiments.runner import Runner, Scores, read_json
+from poselab_batch.experiments.runner import Runner, Scores, mean_and_spread, read_json
 from poselab_batch.tables import MEASURES, aligned
 from poselab_core.errors import FileError, PoseLabError
 from poselab_core.settings import suggestion
@@ -18,12 +18,6 @@ from poselab_core.storage import atomic_write, fingerprint, write_text
 
 Results = dict[str, list[Scores]]
 """By arm, then by seed."""
-
-
-def mean_and_spread(runs: list[Scores], key: str) -> tuple[float, float]:
-    """The mean over seeds and the sample standard deviation, which is zero for one seed."""
-    values = [run[key] for run in runs]
-    return float(np.mean(values)), float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
 
 
 def _by_threshold(experiment: Experiment) -> bool:

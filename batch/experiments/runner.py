@@ -61,6 +61,12 @@ def code_digest() -> str:
     return fingerprint(*(file.read_bytes() for file in files))
 
 
+def mean_and_spread(runs: list[Scores], key: str) -> tuple[float, float]:
+    """The mean over seeds and the sample standard deviation, which is zero for one seed."""
+    values = [run[key] for run in runs]
+    return float(np.mean(values)), float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
+
+
 def _scores(method: str, outcomes: Outcomes) -> Scores:
     every = np.ones(len(outcomes.error_m), bool)
     groups = {"all": (every, SCORED), "upper": (every, SCORED & ~_LEGS), "lower": (every, SCORED & _LEGS)}

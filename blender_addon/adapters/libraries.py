@@ -128,6 +128,10 @@ def shown_block(scene: bpy.types.Scene) -> bpy.types.Text | None:
     return getattr(scene.poselab, scene.poselab.library) or scene.poselab.loaded
 
 
+def shown_slot(scene: bpy.types.Scene) -> str:
+    return "resampled" if shown_block(scene) == scene.poselab.resampled else "loaded"
+
+
 def discard(scene: bpy.types.Scene, slot: str) -> None:
     """Empty the scene's `loaded` or `resampled` slot."""
     block = getattr(scene.poselab, slot)

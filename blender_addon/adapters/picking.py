@@ -2,24 +2,20 @@
 
 import bpy
 
-from .libraries import excluded_in, shown_block
+from .libraries import excluded_in, shown_block, shown_slot
 from .timeline import go_to_row
 
 MADE_HERE = "poselab_view"
 _PICK = "poselab_pose"
 
 
-def _shown_slot(scene: bpy.types.Scene) -> str:
-    return "resampled" if shown_block(scene) == scene.poselab.resampled else "loaded"
-
-
 def make_pickable(scene: bpy.types.Scene, item: bpy.types.Object, row: int, rejected: bool) -> None:
-    item[_PICK] = {"library": _shown_slot(scene), "row": row, "rejected": rejected}
+    item[_PICK] = {"library": shown_slot(scene), "row": row, "rejected": rejected}
 
 
 def laid_out(scene: bpy.types.Scene, rejected: bool = False) -> dict[bpy.types.Object, int]:
     """The view's objects that stand for poses of the shown library, or for its rejected ones, with their rows."""
-    items, wanted = scene.poselab.views.objects if scene.poselab.views else (), (_shown_slot(scene), rejected)
+    items, wanted = scene.poselab.views.objects if scene.poselab.views else (), (shown_slot(scene), rejected)
     picks = {item: item[_PICK] for item in items if _PICK in item}
     return {item: pose["row"] for item, pose in picks.items() if (pose["library"], pose["rejected"]) == wanted}
 

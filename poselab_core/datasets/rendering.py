@@ -14,7 +14,7 @@ from poselab_core.imaging.shots import Engine, ShotPlanner
 from poselab_core.imaging.visibility import visible_points
 from poselab_core.poses.library import PoseLibrary
 from poselab_core.skeleton.joints import POINT_NAMES
-from poselab_core.storage import PARTIAL_SUFFIX, fingerprint, sweep_partials, verify_archive
+from poselab_core.storage import PARTIAL_SUFFIX, fingerprint, remove_files, sweep_partials, verify_archive
 from poselab_core.workers import chunks
 
 IMAGES_PER_SHARD = 256
@@ -82,9 +82,7 @@ class RenderJob:
         return False
 
     def _remove_shards(self, job: str) -> None:
-        for path in self.folder.glob(f"shard-{job[:8]}-*.npz"):
-            path.unlink(missing_ok=True)
-        sweep_partials(self.folder, f"shard-{job[:8]}-*.npz")
+        remove_files(self.folder, f"shard-{job[:8]}-*.npz")
 
     def render_shard(self, shard: int) -> int:
         """Render and write one shard; returns its number of images."""

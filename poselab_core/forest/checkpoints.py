@@ -1,12 +1,11 @@
 """Finished trees, kept in a folder beside the model until all are there."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from poselab_core.forest.grower import Branches
 from poselab_core.forest.leaves import Leaves
 from poselab_core.forest.trees import Tree
-from poselab_core.storage import load_archive, save_archive, sweep_partials
+from poselab_core.storage import load_archive, remove_scratch, save_archive
 
 KIND = "tree"
 VERSION = 1
@@ -31,9 +30,4 @@ class Checkpoints:
         return Tree(Branches(*branches), Leaves(*leaves), header["images"])
 
     def remove(self) -> None:
-        """Remove this job's trees, and the folder unless something else is in it."""
-        for path in self.folder.glob(f"tree-{self.job}-*.npz"):
-            path.unlink(missing_ok=True)
-        sweep_partials(self.folder, f"tree-{self.job}-*.npz")
-        with suppress(OSError):
-            self.folder.rmdir()
+        remove_scratch(self.folder, f"tree-{self.job}-*.npz")

@@ -11,7 +11,7 @@ from poselab_core.errors import PoseLabError
 from poselab_core.estimation.floor import find_surfaces
 from poselab_core.imaging.camera import unproject
 from poselab_core.progress import Progress, silent
-from poselab_core.skeleton.rotations import unit
+from poselab_core.skeleton.rotations import X, unit
 
 _SURVEY_FRAMES = 5
 _CLOUD_POINTS = 3_000_000
@@ -31,7 +31,7 @@ def camera_to_room(recording: Recording) -> np.ndarray:
         lows = [unproject(depth, recording.intrinsics)[depth > 0, 1].max() for depth in depths if depth.any()]
         up, height_m = np.array([0.0, -1.0, 0.0]), np.median(lows or [0])
     # The image's x axis, unlike the line of sight, is level for an overhead camera too.
-    right = unit(np.array([1.0, 0.0, 0.0]) - up[0] * up)
+    right = unit(X - up[0] * up)
     return np.column_stack([[right, np.cross(up, right), up], np.array([0, 0, height_m])])
 
 

@@ -1,7 +1,6 @@
 """What `predict` has found so far, kept in a hidden folder beside its table until all outputs are written."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from poselab_core.errors import FileError
 from poselab_core.estimation.estimator import Estimate
 from poselab_core.skeleton.joints import JOINT_COUNT, POINT_COUNT
-from poselab_core.storage import load_archive, save_archive, sweep_partials
+from poselab_core.storage import load_archive, remove_scratch, save_archive
 
 KIND = "stretch of predictions"
 VERSION = 1
@@ -63,8 +62,4 @@ class SavedStretches:
 
     def remove(self) -> None:
         """Remove those of abandoned jobs too: the table is now this one's."""
-        for path in self.folder.glob("stretch-*.npz"):
-            path.unlink(missing_ok=True)
-        sweep_partials(self.folder, "stretch-*.npz")
-        with suppress(OSError):
-            self.folder.rmdir()
+        remove_scratch(self.folder, "stretch-*.npz")

@@ -20,9 +20,8 @@ from poselab_core.poses.building import build_library, heading_rad
 from poselab_core.poses.library import load_library, save_library
 from poselab_core.settings import suggestion
 from poselab_core.skeleton.joints import JOINT_NAMES
-from poselab_core.skeleton.rotations import about, apply, compose, unit
+from poselab_core.skeleton.rotations import Z, about, apply, compose, unit
 
-_UP = np.array([0.0, 0.0, 1.0])
 _AIRBORNE_M = 0.1
 """A fitted body that is less far off the floor is standing on it."""
 
@@ -84,7 +83,7 @@ def _library_take(path: Path) -> Take:
     except (KeyError, ValueError, TypeError) as error:
         raise FileError(path, f"is a damaged take: {error}") from error
     rotations = library.rotations.copy()
-    rotations[:, 0] = compose(about(_UP, places[:, 3]), rotations[:, 0])
+    rotations[:, 0] = compose(about(Z, places[:, 3]), rotations[:, 0])
     return Take(rotations, places[:, :3], fps if fps > 0 else None, library.source_frame)
 
 

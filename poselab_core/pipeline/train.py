@@ -56,7 +56,7 @@ class _TrainJob:
             except FileError:
                 if not path.exists():
                     return None
-                trees.append(train_tree(self.sources, self.settings, number, self.workers, lambda level: None))
+                trees.append(train_tree(self.sources, self.settings, number, self.workers))
         return trees
 
 
