@@ -19,8 +19,9 @@ from numba.core.dispatcher import Dispatcher
 
 
 class KernelCache(FunctionCache):
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, str]:
-        return super()._index_key(signature, codegen), _digest(self._py_func)
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, str, str]:
+        # Entries hold pickled dtypes that another NumPy cannot read, and installing bpy may change NumPy.
+        return super()._index_key(signature, codegen), _digest(self._py_func), np.__version__
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

@@ -57,3 +57,14 @@ def test_an_edit_during_a_run_does_not_pass_old_code_off_as_new(tmp_path):
     (tmp_path / "caller.py").write_text(CALLER.replace("print(", edit))
     assert run() == ["21", "0"]
     assert run() == ["16", "0"]
+
+
+def test_each_numpy_has_cache_entries_of_its_own(tmp_path):
+    def cache_hits(suffix):
+        environment = {**os.environ, "FACTOR": "2", "SUFFIX": suffix}
+        return subprocess.check_output([sys.executable, tmp_path / "caller.py"], env=environment, text=True).split()[1]
+
+    (tmp_path / "callee.py").write_text(CALLEE.format(""))
+    change = "import os, numpy\nnumpy.__version__ += os.environ['SUFFIX']\nprint("
+    (tmp_path / "caller.py").write_text(CALLER.replace("print(", change))
+    assert [cache_hits(suffix) for suffix in ("", "+other", "")] == ["0", "0", "1"]
